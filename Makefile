@@ -1,0 +1,68 @@
+# Each target installs what it needs first; see tools/setup.sh.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+# Extra options for CMake, and for the demo, pytest or the benchmark.
+CMAKE_ARGS ?=
+ARGS ?=
+
+PYTHON := .venv/bin/python
+CXX_FILES = $(shell find bench cli examples include python src tests -name '*.cc' -o -name '*.h')
+
+export PYTHONPATH := $(abspath $(BUILD))/python
+export ORT_DISABLE_TELEMETRY := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
+
+.PHONY: build configure demo test models test-models bench lint format clean
+.NOTPARALLEL:
+
+build: configure
+	cmake --build $(BUILD) -j $(JOBS)
+
+configure:
+	@tools/setup.sh base
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+	  -DTURNOUT_PYTHON=ON -DTURNOUT_TESTS=ON -DTURNOUT_BENCH=ON -DTURNOUT_WERROR=ON \
+	  -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)" $(CMAKE_ARGS)
+
+demo: configure
+	cmake --build $(BUILD) -j $(JOBS) --target turnout_python
+	@$(PYTHON) -m examples.demo $(ARGS)
+
+test: build
+	@tools/setup.sh test
+	ctest --test-dir $(BUILD) --output-on-failure
+	$(PYTHON) -m pytest $(ARGS)
+
+models:
+	@tools/setup.sh base
+	@$(PYTHON) -m tools.models --exported >/dev/null 2>&1 || \
+	  { tools/setup.sh export && .cache/venv-export/bin/python -m tools.models.export; }
+
+test-models: configure models
+	@tools/setup.sh test
+	cmake --build $(BUILD) -j $(JOBS) --target turnout_python
+	$(PYTHON) -m pytest tests/python/test_models.py -m "exported or not exported" $(ARGS)
+
+bench: configure models
+	@tools/setup.sh test bench
+	cmake --build $(BUILD) -j $(JOBS) --target turnout_python fma_peak
+	$(PYTHON) -m bench --fma-peak $(BUILD)/bin/fma_peak $(ARGS)
+
+lint: configure
+	@tools/setup.sh lint
+	@echo clang-format; clang-format-14 --dry-run --Werror $(CXX_FILES)
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+	@echo clang-tidy; printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-14 -p $(BUILD) \
+	  --quiet --warnings-as-errors='*' --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+
+format:
+	@tools/setup.sh lint
+	@clang-format-14 -i $(CXX_FILES)
+	$(PYTHON) -m ruff check --fix-only
+	$(PYTHON) -m ruff format
+
+# Keeps .venv and .cache, which hold downloads.
+clean:
+	rm -rf $(BUILD) dist .mypy_cache .pytest_cache .ruff_cache

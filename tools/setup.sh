@@ -1,0 +1,80 @@
+#!/bin/sh
+# Installs what is missing for the given steps: base, test, lint, bench or export.
+# System packages come from apt; Python packages go into virtual environments inside the checkout.
+set -eu
+cd "$(dirname "$0")/.."
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This system has no apt. Assuming that it has the equivalents of: $*"
+    return
+  fi
+  missing=
+  for package in "$@"; do
+    dpkg-query -W -f='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
+  done
+  [ -n "$missing" ] || return 0
+
+  sudo=
+  if [ "$(id -u)" = 0 ]; then
+    echo "Installing with apt:$missing"
+  elif command -v sudo >/dev/null; then
+    echo "Installing with apt, through sudo:$missing"
+    sudo=sudo
+  else
+    echo "Packages are missing and there is no sudo. As root, run: apt-get install$missing" >&2
+    exit 1
+  fi
+  # One broken third-party source fails the update, though the packages may still be there to install.
+  $sudo apt-get update -qq || echo "apt-get update failed; trying with the lists as they are." >&2
+  # shellcheck disable=SC2086
+  $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
+}
+
+create_environment() {
+  [ ! -x "$1/bin/pip" ] || return 0
+  command -v python3 >/dev/null || install_packages python3
+  python=python3
+  # Ubuntu 22.04's default Python is too old for the pinned packages.
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || python=python3.11
+  install_packages "$python-dev" "$python-venv"
+  echo "Creating the virtual environment $1"
+  "$python" -m venv "$1"
+}
+
+# Usage: install_requirements ENVIRONMENT NAME [PIP_OPTION...]. A copy of the list marks it as installed.
+install_requirements() {
+  environment=$1 list=requirements/$2.txt stamp=$1/installed-$2.txt
+  shift 2
+  create_environment "$environment"
+  ! cmp -s "$list" "$stamp" || return 0
+  echo "Installing $list into $environment"
+  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check "$@" -r "$list"
+  cp "$list" "$stamp"
+}
+
+for step in "$@"; do
+  case $step in
+    base)
+      install_packages ca-certificates g++ cmake ninja-build libhwy-dev libprotozero-dev libfmt-dev libcli11-dev \
+        nlohmann-json3-dev libgtest-dev libgmock-dev
+      install_requirements .venv base
+      site=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+      echo "$PWD/build/python" >"$site/turnout-build.pth"
+      ;;
+    test) install_requirements .venv test ;;
+    lint)
+      install_packages clang-format-14 clang-tidy-14
+      install_requirements .venv lint
+      ;;
+    bench) install_requirements .venv bench --no-deps ;;
+    export)
+      echo "Exporting needs PyTorch, once. It takes about 5 GB in .cache/venv-export, which you may delete afterwards."
+      install_requirements .cache/venv-export export --no-compile
+      ;;
+    *)
+      echo "Unknown step '$step'; expected base, test, lint, bench or export." >&2
+      exit 2
+      ;;
+  esac
+done
