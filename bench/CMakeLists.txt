@@ -1,0 +1,9 @@
+find_package(Threads REQUIRED)
+
+add_executable(fma_peak fma_peak.cc)
+target_compile_features(fma_peak PRIVATE cxx_std_20)
+# Whatever the build type, the loop must stay in registers and each a * b + c must become one instruction.
+target_compile_options(fma_peak PRIVATE -O3 -ffp-contract=fast)
+target_link_libraries(fma_peak PRIVATE Threads::Threads)
+set_target_properties(fma_peak PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+turnout_warnings(fma_peak)

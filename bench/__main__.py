@@ -1,0 +1,68 @@
+"""Times Turnout, onnxruntime and OpenVINO in turns, in fp32. A ratio above 1 means that the first is faster."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from bench import footprint, speed, workloads
+from bench.runtimes import RUNTIMES
+from bench.work import count_flops, measure_peak
+from tools.models import UnreachableError
+
+
+def parse_arguments() -> argparse.Namespace:
+    cores = len(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("workloads", nargs="*", help="such as resnet50, minilm or minilm-1x128; default: all eight")
+    parser.add_argument("-r", "--runtimes", nargs="+", choices=list(RUNTIMES), default=list(RUNTIMES))
+    parser.add_argument("-t", "--threads", nargs="+", type=int, default=sorted({1, cores}))
+    parser.add_argument("-s", "--seconds", type=float, default=2.5, help="for each runtime on each row")
+    parser.add_argument("--rounds", type=int, default=6, help="turns that those seconds are divided into")
+    parser.add_argument("--only", choices=["speed", "memory"], help="default: both, or speed if workloads are named")
+    parser.add_argument("--fma-peak", type=Path, default=Path("build/bin/fma_peak"), help="the built fma_peak program")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1 or min(arguments.threads) < 1:
+        parser.error("--rounds and --threads must be at least 1")
+    try:
+        arguments.workloads = workloads.select(arguments.workloads)
+    except ValueError as error:
+        parser.error(str(error))
+    return arguments
+
+
+def report_speed(arguments: argparse.Namespace) -> bool:
+    """Returns whether the runtimes' outputs agreed."""
+    flops = {workload: count_flops(workload) for workload in arguments.workloads or workloads.STANDARD}
+    results = []
+    for threads in arguments.threads:
+        peak, instruction_set = measure_peak(arguments.fma_peak, threads)
+        print(
+            f"\n{threads} thread{'s' * (threads > 1)}; measured FMA peak {peak / 1e9:.0f} GFLOP/s ({instruction_set})"
+        )
+        speed.print_header(arguments.runtimes)
+        for workload, count in flops.items():
+            results.append(speed.measure(workload, arguments.runtimes, threads, arguments.seconds, arguments.rounds))
+            speed.print_row(workload, results[-1], count, peak)
+        speed.print_summary(arguments.runtimes, results[-len(flops) :])
+    if len(arguments.threads) > 1 and len(arguments.runtimes) > 1:
+        print("\nAll thread counts")
+        speed.print_summary(arguments.runtimes, results)
+    return all(result.error <= speed.TOLERANCE for result in results)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    try:
+        agreed = arguments.only == "memory" or report_speed(arguments)
+        if arguments.only == "memory" or not (arguments.only or arguments.workloads):
+            for workload in arguments.workloads or [workloads.FOOTPRINT]:
+                footprint.report(workload, arguments.runtimes, max(arguments.threads))
+    except (UnreachableError, FileNotFoundError) as error:
+        sys.exit(str(error))
+    if not agreed:
+        sys.exit(f"Outputs differ by more than {speed.TOLERANCE:.0e}, so the times above compare different work.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""One runtime on one workload, in a process of its own.
+
+Apart, the runtimes cannot disturb each other's allocator or thread affinity, and each has its own peak memory.
+"""
+
+import multiprocessing
+import time
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.runtimes import RUNTIMES, Run
+from bench.workloads import Workload
+
+# A run shorter than this is repeated, untimed, at the start of a turn: to wake threads and refill caches.
+WARM_UP_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Start:
+    load_seconds: float  # importing the runtime and creating the session
+    first_run_seconds: float
+    outputs: list[NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Turn:
+    run_seconds: list[float]
+    peak_bytes: int
+
+
+class Worker:
+    def __init__(self, runtime: str, workload: Workload, threads: int) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._label = f"{runtime} on {workload.name}"
+        self._connection, remote = context.Pipe()
+        self._process = context.Process(target=_serve, args=(remote, runtime, workload, threads), daemon=True)
+        self._process.start()
+        remote.close()
+        self.start: Start = self._receive()
+
+    def take_turn(self, seconds: float) -> Turn:
+        """Runs the model for about that long, and at least once."""
+        self._connection.send(seconds)
+        turn: Turn = self._receive()
+        return turn
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._connection.close()
+
+    def _receive(self) -> Any:
+        try:
+            return self._connection.recv()
+        except EOFError:
+            self._process.join()
+            raise SystemExit(f"{self._label} ended with status {self._process.exitcode}") from None
+
+
+def _serve(connection: Connection, runtime: str, workload: Workload, threads: int) -> None:
+    path, feeds = workload.path, workload.feeds()
+    begin = time.perf_counter()
+    run = RUNTIMES[runtime](path, feeds, threads)
+    loaded = time.perf_counter()
+    outputs = run()
+    latest = time.perf_counter() - loaded
+    reply: Start | Turn = Start(loaded - begin, latest, [np.array(output) for output in outputs])
+    while True:
+        _wait_until_idle()
+        connection.send(reply)
+        seconds = connection.recv()
+        if latest < WARM_UP_SECONDS:
+            _time_runs(run, min(seconds, WARM_UP_SECONDS))
+        reply = Turn(_time_runs(run, seconds), _peak_bytes())
+        latest = min(reply.run_seconds)
+
+
+def _time_runs(run: Run, seconds: float) -> list[float]:
+    times = []
+    now = time.perf_counter()
+    deadline = now + seconds
+    while True:
+        begin = now
+        run()
+        now = time.perf_counter()
+        times.append(now - begin)
+        if now + times[-1] / 2 > deadline:
+            return times
+
+
+def _wait_until_idle() -> None:
+    """Thread pools spin for a while after a run. The next runtime's turn must not start until they sleep."""
+    interval = 0.02
+    for _ in range(250):
+        before = time.process_time()
+        time.sleep(interval)
+        if time.process_time() - before < interval / 20:
+            return
+    raise RuntimeError("the runtime's threads still spin five seconds after its last run")
+
+
+def _peak_bytes() -> int:
+    # Not getrusage: its figure survives exec, so it would include the parent's peak.
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
