@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "turnout/model_info.h"
+#include "turnout/options.h"
+#include "turnout/value.h"
+
+namespace turnout {
+
+struct Input {
+  std::string name;
+  Value value;
+};
+
+/// A model, ready to run. Every method may be called from several threads at once. Failures throw Error.
+class Session {
+ public:
+  explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
+  /// The bytes are needed during this call only. Such a model cannot have external data.
+  static Session from_bytes(std::span<const std::byte> model, const SessionOptions& options = {});
+
+  Session(Session&& other) noexcept;
+  Session& operator=(Session&& other) noexcept;
+  ~Session();
+
+  /// What a run must be given, optionals aside.
+  const std::vector<ValueInfo>& inputs() const;
+  /// Inputs that have a default in the file, which a run may replace.
+  const std::vector<ValueInfo>& overridable_initializers() const;
+  const std::vector<ValueInfo>& outputs() const;
+  const ModelMetadata& metadata() const;
+
+  /// The providers in use, in order, by their full names.
+  std::vector<ProviderChoice> providers() const;
+  /// Replaces the list of providers. On an error the session stays as it was.
+  void set_providers(const std::vector<ProviderChoice>& providers);
+
+  /// Returns the named outputs in that order, or all of them if none is named. Each has memory of its own.
+  std::vector<Value> run(const std::vector<Input>& inputs, const std::vector<std::string>& output_names = {},
+                         const RunOptions* options = nullptr) const;
+
+ private:
+  class State;
+  explicit Session(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+/// The full names of the providers that work on this machine, best first.
+std::vector<std::string> available_providers();
+
+std::string_view version();
+
+}  // namespace turnout

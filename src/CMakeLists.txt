@@ -1,0 +1,13 @@
+turnout_dependency(fmt)
+turnout_dependency(hwy)
+turnout_dependency(protozero)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_library(turnout STATIC ${sources})
+add_library(Turnout::turnout ALIAS turnout)
+target_include_directories(turnout PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_features(turnout PUBLIC cxx_std_20)
+target_link_libraries(turnout PRIVATE fmt::fmt hwy::hwy protozero::protozero Threads::Threads)
+set_property(SOURCE session/session.cc APPEND PROPERTY COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
+turnout_warnings(turnout)

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensor/types.h"
+#include "turnout/tensor.h"
+
+namespace turnout {
+
+/// Throws on a negative size and on overflow.
+int64_t element_count(std::span<const int64_t> shape);
+
+/// "[2, 3]"
+std::string to_string(std::span<const int64_t> shape);
+
+/// The same elements under another shape.
+Tensor reshaped(const Tensor& tensor, Shape shape);
+
+/// Copies between tensors of one type and size.
+void copy_elements(const Tensor& source, Tensor& target);
+
+template <typename T>
+Tensor make_tensor(Shape shape, const std::vector<T>& values) {
+  Tensor tensor(kDataTypeOf<T>, std::move(shape));
+  std::copy_n(values.begin(), std::min<size_t>(values.size(), tensor.size()), tensor.data<T>());
+  return tensor;
+}
+
+template <typename T>
+Tensor make_vector(const std::vector<T>& values) {
+  return make_tensor<T>({static_cast<int64_t>(values.size())}, values);
+}
+
+template <typename T>
+Tensor make_scalar(T value) {
+  return make_tensor<T>({}, {value});
+}
+
+/// The elements of a tensor of any integer type, or bool. Throws for other types.
+std::vector<int64_t> to_integers(const Tensor& tensor);
+
+/// The engine's access to a tensor's memory, which is no part of the public API.
+class TensorStorage {
+ public:
+  /// Moves a borrowed tensor without rebuilding its shape.
+  static void point_at(Tensor& tensor, const void* data) { tensor.data_ = const_cast<void*>(data); }
+  static const std::shared_ptr<const void>& owner(const Tensor& tensor) { return tensor.owner_; }
+  /// True if nothing else can reach these elements.
+  static bool is_exclusive(const Tensor& tensor) { return tensor.owner_.use_count() == 1; }
+};
+
+}  // namespace turnout
