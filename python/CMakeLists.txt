@@ -1,0 +1,23 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package "${PROJECT_BINARY_DIR}/python/turnout")
+
+nanobind_add_module(turnout_python NOMINSIZE NB_SUPPRESS_WARNINGS arrays.cc module.cc session.cc text.cc values.cc)
+target_link_libraries(turnout_python PRIVATE Turnout::turnout Python::NumPy)
+set_target_properties(turnout_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}")
+turnout_warnings(turnout_python)
+
+# Links, not copies: the package in the build folder is importable, and follows edits without a rebuild.
+file(GLOB files CONFIGURE_DEPENDS turnout/*.py turnout/*.pyi turnout/py.typed)
+file(MAKE_DIRECTORY "${package}")
+foreach(file IN LISTS files)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC COPY_ON_ERROR)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS turnout_python LIBRARY DESTINATION turnout COMPONENT wheel)
+endif()

@@ -1,0 +1,61 @@
+// turnout._core: the C++ API as the `turnout` package needs it.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "session.h"
+#include "text.h"
+#include "turnout/turnout.h"
+
+namespace turnout::python {
+namespace {
+
+const char* exception_name(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::NoSuchFile:
+      return "NoSuchFile";
+    case ErrorCode::InvalidProtobuf:
+      return "InvalidProtobuf";
+    case ErrorCode::InvalidArgument:
+      return "InvalidArgument";
+    case ErrorCode::InvalidGraph:
+      return "InvalidGraph";
+    case ErrorCode::NotImplemented:
+      return "NotImplemented";
+    case ErrorCode::Fail:
+      return "Fail";
+  }
+  return "Error";
+}
+
+void translate(const std::exception_ptr& thrown, void* errors_module) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object type = nb::handle(static_cast<PyObject*>(errors_module)).attr(exception_name(error.code()));
+    // A message may quote a damaged file. Escaping keeps it printable.
+    const std::string_view what = error.what();
+    const auto size = static_cast<Py_ssize_t>(what.size());
+    const nb::object exception = type(steal_or_raise(PyUnicode_DecodeUTF8(what.data(), size, "backslashreplace")));
+    if (!error.node().empty()) exception.attr("node") = to_str(error.node());
+    PyErr_SetObject(type.ptr(), exception.ptr());
+  }
+}
+
+void bind(nb::module_& module) {
+  // Sessions are often global, or held by daemon threads, so some outliving the module is no fault.
+  nb::set_leak_warnings(false);
+  import_numpy();
+  nb::register_exception_translator(translate, nb::module_::import_("turnout._errors").release().ptr());
+
+  module.attr("version") = to_str(version());
+  module.def("available_providers", available_providers);
+  bind_session(module);
+}
+
+}  // namespace
+}  // namespace turnout::python
+
+NB_MODULE(_core, module) { turnout::python::bind(module); }  // NOLINT(performance-unnecessary-value-param)

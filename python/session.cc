@@ -1,0 +1,162 @@
+#include "session.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <span>
+#include <thread>
+
+#include "text.h"
+#include "turnout/session.h"
+#include "values.h"
+
+namespace turnout::python {
+namespace {
+
+using namespace nb::literals;
+using Providers = std::vector<std::pair<std::string, std::map<std::string, std::string>>>;
+
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+  ~WithoutGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      // At exit, Python before 3.14 ends a daemon thread here by unwinding it. That would abort the process, and
+      // release objects without the GIL. So wait for the end instead, as later versions do.
+      for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+std::vector<ProviderChoice> to_choices(const Providers& providers) {
+  std::vector<ProviderChoice> choices;
+  for (const auto& [name, options] : providers) choices.push_back({name, options});
+  return choices;
+}
+
+void construct(Session* self, const nb::bytes& source, bool is_path, const Providers& providers, int threads,
+               OptimizationLevel optimization, const std::map<std::string, int64_t>& dimensions, int log_level) {
+  const SessionOptions options{.providers = to_choices(providers),
+                               .threads = threads,
+                               .optimization = optimization,
+                               .dimensions = dimensions,
+                               .log_level = static_cast<LogLevel>(log_level)};
+  const std::string_view bytes(source.c_str(), source.size());
+  const WithoutGil unlocked;
+  new (self) Session(is_path ? Session(bytes, options) : Session::from_bytes(std::as_bytes(std::span(bytes)), options));
+}
+
+std::vector<std::string> to_names(nb::handle names) {
+  std::vector<std::string> result;
+  if (names.is_none()) return result;
+  if (nb::isinstance<nb::str>(names)) throw nb::type_error("output_names must be a list of names or None, not a str");
+  for (const nb::handle name : names) result.push_back(from_str(name));
+  return result;
+}
+
+nb::list run(const Session& session, nb::handle output_names, nb::handle input_feed, const RunOptions* options) {
+  const std::vector<std::string> names = to_names(output_names);
+  const Feed feed(session, input_feed);
+  return to_list([&] {
+    const WithoutGil unlocked;
+    return session.run(feed.inputs(), names, options);
+  }());
+}
+
+Providers get_providers(const Session& session) {
+  Providers providers;
+  const WithoutGil unlocked;
+  for (const ProviderChoice& choice : session.providers()) providers.emplace_back(choice.name, choice.options);
+  return providers;
+}
+
+void set_providers(Session& session, const Providers& providers) {
+  const WithoutGil unlocked;
+  session.set_providers(to_choices(providers));
+}
+
+nb::list shape_of(const ValueInfo& info) {
+  nb::list shape;
+  if (!info.shape) return shape;
+  for (const Dimension& dimension : *info.shape) {
+    if (dimension.size) {
+      shape.append(*dimension.size);
+    } else {
+      shape.append(dimension.name.empty() ? nb::none() : nb::object(to_str(dimension.name)));
+    }
+  }
+  return shape;
+}
+
+nb::dict custom_metadata(const ModelMetadata& metadata) {
+  nb::dict entries;
+  for (const auto& [key, value] : metadata.custom) entries[to_str(key)] = to_str(value);
+  return entries;
+}
+
+template <typename Owner>
+auto text_of(std::string Owner::*member) {
+  return [member](const Owner& owner) { return to_str(owner.*member); };
+}
+
+void bind_descriptions(nb::module_& module) {
+  nb::class_<ValueInfo>(module, "NodeArg", "An input or output, as the model's file declares it.")
+      .def_prop_ro("name", text_of(&ValueInfo::name))
+      .def_prop_ro("type", text_of(&ValueInfo::type))
+      .def_prop_ro("shape", shape_of)
+      .def("__repr__", [](const ValueInfo& info) {
+        return nb::str("NodeArg(name={!r}, type={!r}, shape={})").format(to_str(info.name), info.type, shape_of(info));
+      });
+
+  nb::class_<ModelMetadata>(module, "ModelMetadata", "What the model's file says about itself.")
+      .def_prop_ro("producer_name", text_of(&ModelMetadata::producer_name))
+      .def_prop_ro("graph_name", text_of(&ModelMetadata::graph_name))
+      .def_prop_ro("graph_description", text_of(&ModelMetadata::graph_description))
+      .def_prop_ro("domain", text_of(&ModelMetadata::domain))
+      .def_prop_ro("description", text_of(&ModelMetadata::description))
+      .def_ro("version", &ModelMetadata::version)
+      .def_prop_ro("custom_metadata_map", custom_metadata);
+}
+
+}  // namespace
+
+void bind_session(nb::module_& module) {
+  bind_descriptions(module);
+
+  nb::enum_<OptimizationLevel>(module, "OptimizationLevel")
+      .value("NONE", OptimizationLevel::None)
+      .value("BASIC", OptimizationLevel::Basic)
+      .value("ALL", OptimizationLevel::All);
+
+  nb::class_<RunOptions>(module, "RunOptions")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "terminate", [](const RunOptions& options) { return options.terminate.load(); },
+          [](RunOptions& options, bool terminate) { options.terminate = terminate; },
+          "Set it from any thread to end the runs that use these options with Fail. It stays set until cleared.");
+
+  nb::class_<Session>(module, "Session")
+      .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "threads"_a, "optimization"_a, "dimensions"_a,
+           "log_level"_a)
+      .def("run", run, "output_names"_a.none(), "input_feed"_a, "run_options"_a = nb::none(),
+           "Returns the named outputs in that order, or all of them for None or []. Releases the GIL.")
+      .def("get_inputs", &Session::inputs, nb::rv_policy::copy)
+      .def("get_outputs", &Session::outputs, nb::rv_policy::copy)
+      .def("get_overridable_initializers", &Session::overridable_initializers, nb::rv_policy::copy)
+      .def("get_modelmeta", &Session::metadata, nb::rv_policy::copy)
+      .def("_get_providers", get_providers)
+      .def("_set_providers", set_providers);
+}
+
+}  // namespace turnout::python

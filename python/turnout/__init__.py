@@ -1,0 +1,36 @@
+"""An ONNX inference runtime with onnxruntime's interface: `import turnout as onnxruntime`."""
+
+from turnout import _core
+from turnout._core import ModelMetadata, NodeArg
+from turnout._errors import Error, Fail, InvalidArgument, InvalidGraph, InvalidProtobuf, NoSuchFile
+from turnout._errors import NotImplemented as NotImplemented  # not in __all__: `import *` would hide the built-in
+from turnout._options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    set_default_logger_severity,
+)
+from turnout._providers import get_available_providers, get_device
+from turnout._session import InferenceSession
+
+__version__: str = _core.version
+
+__all__ = [
+    "Error",
+    "ExecutionMode",
+    "Fail",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InvalidArgument",
+    "InvalidGraph",
+    "InvalidProtobuf",
+    "ModelMetadata",
+    "NoSuchFile",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+]

@@ -1,0 +1,37 @@
+"""The exceptions, under onnxruntime's names. The C++ module raises them by name."""
+
+
+class Error(Exception):
+    """Every failure that Turnout reports. A session stays usable after one."""
+
+    node: str | None = None
+    """The node at fault, where a single one is."""
+
+
+class NoSuchFile(Error):
+    """The model or its external data cannot be opened."""
+
+
+class InvalidProtobuf(Error):
+    """The bytes are not an ONNX model, or are cut short."""
+
+
+class InvalidArgument(Error, ValueError):
+    """An option or an input is wrong. Also a ValueError, which is what onnxruntime raises for a missing input."""
+
+
+class InvalidGraph(Error):
+    """The model breaks the ONNX specification."""
+
+
+class NotImplemented(Error):
+    """The model is valid, but needs an operator or a type that Turnout lacks."""
+
+
+class Fail(Error):
+    """Anything else: a newer opset, a cancelled run, no memory left."""
+
+
+# Tracebacks and pickles should name the public module.
+for _class in (Error, *Error.__subclasses__()):
+    _class.__module__ = "turnout"

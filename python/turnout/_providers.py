@@ -1,0 +1,50 @@
+"""Brings onnxruntime's ways of writing a list of providers into one form."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from turnout import _core
+from turnout._errors import InvalidArgument
+
+ProviderOptions = Mapping[str, Any]
+Providers = Sequence[str | tuple[str, ProviderOptions]]
+Choice = tuple[str, dict[str, str]]
+
+CPU = "CPUExecutionProvider"
+
+
+def get_available_providers() -> list[str]:
+    """The providers that work on this machine, best first."""
+    return _core.available_providers()
+
+
+def get_device() -> str:
+    """Returns "GPU" if an accelerator is available, else "CPU"."""
+    return "CPU" if get_available_providers() == [CPU] else "GPU"
+
+
+def choices(providers: Providers | None, options: Sequence[ProviderOptions] | None, append_cpu: bool) -> list[Choice]:
+    if providers is None:
+        providers = []
+    if isinstance(providers, str) or not isinstance(providers, Sequence):
+        raise InvalidArgument(f"providers must be a list of names or of (name, options) tuples, not {providers!r}")
+    entries: Sequence[object] = providers
+    if options:
+        if isinstance(options, Mapping) or len(options) != len(providers):
+            raise InvalidArgument("provider_options must be a list with one dict for each of providers")
+        entries = list(zip(providers, options, strict=True))
+
+    result = [_choice(entry) for entry in entries]
+    # An empty list already means the best that works.
+    if append_cpu and result and not any(name.lower() in ("cpu", CPU.lower()) for name, _ in result):
+        result.append((CPU, {}))
+    return result
+
+
+def _choice(entry: object) -> Choice:
+    match entry:
+        case str(name):
+            return name, {}
+        case (str(name), Mapping() as options):
+            return name, {str(key): str(value) for key, value in options.items()}
+    raise InvalidArgument(f"a provider must be a name or a (name, dict of options) tuple, not {entry!r}")
