@@ -1,0 +1,20 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace CLI {
+class App;
+}
+
+namespace turnout::cli {
+
+/// A command line that makes no sense for the model. The program ends with status 2.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Each subcommand has a file of its own, and runs from CLI11's callback.
+void add_run_command(CLI::App& app);
+
+}  // namespace turnout::cli
