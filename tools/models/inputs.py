@@ -29,6 +29,16 @@ def images(batch: int, height: int = 224, width: int = 224) -> NDArray[np.float3
     return (blocks[..., :height, :width] + random.normal(0, 0.1, (batch, 3, height, width))).astype(np.float32)
 
 
+def print_like(batch: int, height: int, width: int) -> NDArray[np.float32]:
+    """Lines of dark strokes on paper. A text detector finds nothing in noise, and zeros are easy to match."""
+    random = np.random.default_rng([batch, height, width])
+    strokes = random.random((batch, 1, height // 4 + 1, width // 2 + 1)) < 0.5
+    ink = strokes.repeat(4, axis=2).repeat(2, axis=3)[..., :height, :width]
+    row, column = np.ogrid[:height, :width]
+    ink = ink & (abs(row % 48 - 24) < 9) & (column % 14 < 10) & (column > 8) & (column < width - 8)
+    return (np.where(ink, -0.9, 0.9) + random.normal(0, 0.03, (batch, 3, height, width))).astype(np.float32)
+
+
 def voice(batch: int, samples: int, rate: int) -> NDArray[np.float32]:
     """A vowel-like sound that comes and goes, so that a voice detector's answer moves."""
     random = np.random.default_rng([batch, samples, rate])

@@ -1,0 +1,47 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import turnout
+
+# Before any test module imports onnxruntime.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """The folder of the programs that were built together with the package under test."""
+    return Path(turnout.__file__).parents[2] / "bin"
+
+
+@pytest.fixture
+def cli(programs, tmp_path):
+    """Runs `turnout` in the test's own folder."""
+
+    def run(*arguments):
+        command = [programs / "turnout", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, check=False)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    """Gives the path of a downloaded model. Without a network the test skips, except in CI."""
+    from tools.models import UnreachableError, model_path
+
+    failures = {}
+
+    def find(name):
+        if name not in failures:
+            try:
+                return model_path(name)
+            except UnreachableError as error:
+                failures[name] = str(error)
+        if os.environ.get("CI") == "true":
+            pytest.fail(failures[name])
+        pytest.skip(failures[name])
+
+    return find
