@@ -59,6 +59,13 @@ std::vector<Node*> Graph::nodes() const {
   return order;
 }
 
+std::vector<Node*> Graph::nodes_before(const Node& node, size_t count) {
+  std::vector<Node*> order(count);
+  auto position = node.position_;
+  while (count != 0) order[--count] = &*--position;
+  return order;
+}
+
 Edge* Graph::add_edge(std::string name, Fact fact) {
   Edge& edge = edges_.emplace_back();
   edge.name = std::move(name);
@@ -105,6 +112,10 @@ void Graph::set_input(Node& node, size_t index, Edge* edge) {
   if (node.inputs_[index] != nullptr) erase_one(node.inputs_[index]->users_, &node);
   node.inputs_[index] = edge;
   if (edge != nullptr) edge->users_.push_back(&node);
+}
+
+void Graph::truncate_inputs(Node& node, size_t count) {
+  for (; node.inputs_.size() > count; node.inputs_.pop_back()) set_input(node, node.inputs_.size() - 1, nullptr);
 }
 
 void Graph::replace_uses(Edge* old_edge, Edge* new_edge) {

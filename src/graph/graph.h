@@ -91,6 +91,8 @@ class Graph {
   const std::vector<Edge*>& outputs() const { return outputs_; }
   /// A snapshot of the order.
   std::vector<Node*> nodes() const;
+  /// The `count` nodes that stand right in front of `node`, in order.
+  static std::vector<Node*> nodes_before(const Node& node, size_t count);
   static bool is_removed(const Node& node) { return node.removed_; }
 
   Edge* add_edge(std::string name = {}, Fact fact = {});
@@ -103,6 +105,8 @@ class Graph {
 
   /// Grows the node's list of inputs if it has to.
   void set_input(Node& node, size_t index, Edge* edge);
+  /// Drops all but the node's first `count` inputs.
+  void truncate_inputs(Node& node, size_t count);
   /// Makes every user of `old_edge`, graph outputs included, use `new_edge`.
   void replace_uses(Edge* old_edge, Edge* new_edge);
   /// Takes the edge from its producer or from the graph's inputs, and gives it these contents.

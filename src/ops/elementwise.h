@@ -11,7 +11,7 @@ enum class UnaryKind {
   Abs, Neg, Sign, Ceil, Floor, Round, Reciprocal, Sqrt, Exp, Log, Erf,
   Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
   Relu, LeakyRelu, ThresholdedRelu, Elu, Celu, Selu, Sigmoid, HardSigmoid, HardSwish, Swish, Softplus, Softsign, Mish,
-  Gelu, GeluTanh, Shrink, Not, BitwiseNot,
+  Gelu, GeluTanh, Shrink, Not, BitwiseNot, Expm1, Log1p,
   // clang-format on
 };
 
@@ -21,6 +21,9 @@ struct Unary final : Operator {
   Unary(NodeReader& node, UnaryKind kind);
   void infer(Inference& node) const override;
   void evaluate(const Operands& operands) const override;
+
+  /// The function itself, in place.
+  void apply(std::span<double> values) const;
 
   UnaryKind kind;
   /// As in ONNX. Selu's gamma is `beta`; Shrink's lambd and bias are `alpha` and `beta`.

@@ -22,7 +22,7 @@ Inference::Inference(const Node& node, std::span<const Fact* const> inputs)
 std::vector<Fact> Inference::run(const Node& node, std::span<const Fact* const> inputs) {
   Inference inference(node, inputs);
   try {
-    if (!node.op->traits().is_dynamic) {
+    if (const Traits traits = node.op->traits(); !traits.is_dynamic && !traits.takes_any_value) {
       for (size_t i = 0; i < inputs.size(); ++i) {
         require(inputs[i] == nullptr || !inputs[i]->is_sequence, ErrorCode::InvalidGraph,
                 "input {} must be a tensor, but is a sequence", i);

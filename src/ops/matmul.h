@@ -14,7 +14,7 @@ struct MatMul final : Operator {
   void evaluate(const Operands& operands) const override;
 };
 
-/// alpha * A * B + beta * C, where C is optional.
+/// alpha * A * B + beta * C, where C is optional. From opset 29 on, A may have any rank but 0.
 struct Gemm final : Operator {
   Gemm() = default;
   explicit Gemm(NodeReader& node);
@@ -25,6 +25,7 @@ struct Gemm final : Operator {
   float beta = 1;
   bool transpose_a = false;
   bool transpose_b = false;
+  bool takes_any_rank = false;
 };
 
 }  // namespace turnout

@@ -23,6 +23,8 @@ struct Traits {
   bool is_dynamic = false;
   /// May give another result each time, so it is neither folded nor merged.
   bool is_random = false;
+  /// Is not dynamic on tensors, but also takes a sequence or an optional, through evaluate_dynamic().
+  bool takes_any_value = false;
 };
 
 /// A node's tensors. The outputs are allocated, as infer() described them, and overlap nothing. Null stands for an

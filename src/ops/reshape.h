@@ -6,10 +6,11 @@ namespace turnout {
 
 class NodeReader;
 
-/// Passes a tensor on.
+/// Passes a value on.
 struct Identity final : Operator {
-  Traits traits() const override { return {.is_view = true}; }
+  Traits traits() const override { return {.is_view = true, .takes_any_value = true}; }
   void infer(Inference& node) const override;
+  void evaluate_dynamic(const DynamicOperands& operands) const override;
 };
 
 /// Inputs: data, shape.

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "ops/operator.h"
+#include "ops/sampling.h"
 
 namespace turnout {
 
 class NodeReader;
+
+/// How `sizes` is met: exactly, or by the one scale for all listed axes that stays within it or covers it.
+enum class AspectPolicy { Stretch, NotLarger, NotSmaller };
 
 /// Resize and Upsample. Inputs: x, optional roi, scales and sizes.
 struct Resize final : Operator {
@@ -15,6 +19,9 @@ struct Resize final : Operator {
 
   /// The input axis that each entry of roi, scales and sizes is for. Empty means all, in order.
   std::vector<int64_t> axes;
+  Sampling sampling;
+  AspectPolicy aspect_policy = AspectPolicy::Stretch;
+  float extrapolation_value = 0;
 };
 
 }  // namespace turnout

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "onnx/messages.h"
+#include "onnx/reader.h"
+#include "onnx/tensor_reader.h"
+
+namespace turnout {
+
+/// Builds the graph of a model that has passed require_support().
+Model build_model(const proto::Model& source, TensorReader& tensors);
+
+}  // namespace turnout

@@ -1,0 +1,146 @@
+#include "onnx/tensor_reader.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <optional>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "onnx/messages.h"
+#include "onnx/wire.h"
+#include "ops/convert.h"
+#include "ops/node_reader.h"
+
+namespace turnout {
+
+struct TensorReader::Stored {
+  std::string name;
+  int64_t type = 0;
+  Shape shape;
+  std::optional<std::string_view> raw;
+  /// Runs of floats or doubles; or, one by one, the strings.
+  std::vector<std::string_view> pieces;
+  std::vector<int64_t> integers;
+  bool is_external = false;
+  std::map<std::string_view, std::string_view> external;
+};
+
+namespace {
+
+std::span<const std::byte> as_span(std::string_view bytes) { return std::as_bytes(std::span(bytes)); }
+
+void require_stored_count(size_t stored, const Shape& shape) {
+  if (static_cast<int64_t>(stored) == element_count(shape)) return;
+  fail(ErrorCode::InvalidGraph, "its shape is {}, but {} elements are stored", to_string(shape), stored);
+}
+
+Tensor join_reals(DataType type, const Shape& shape, const std::vector<std::string_view>& pieces) {
+  size_t bytes = 0;
+  for (const std::string_view piece : pieces) bytes += piece.size();
+  require(bytes % element_size(type) == 0, ErrorCode::InvalidGraph, "its numbers are not of its type");
+  require_stored_count(bytes / element_size(type), shape);
+  Tensor tensor(type, shape);
+  char* next = tensor.data<char>();
+  for (const std::string_view piece : pieces) next = std::copy(piece.begin(), piece.end(), next);
+  return tensor;
+}
+
+Tensor narrow_integers(DataType type, const Shape& shape, const std::vector<int64_t>& integers) {
+  require_stored_count(integers.size(), shape);
+  Tensor tensor(type, shape);
+  // A 16-bit float is stored as the integer with the same bits.
+  Tensor target = is_floating(type) ? Tensor::borrow(DataType::UInt16, shape, tensor.data()) : tensor;
+  convert_elements(Tensor::borrow(DataType::Int64, shape, integers.data()), target);
+  return tensor;
+}
+
+uint64_t parse_size(std::string_view key, std::string_view text) {
+  uint64_t size = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    fail(ErrorCode::InvalidGraph, "the {} of its external data, '{}', is not a size", key, printable(text));
+  }
+  return size;
+}
+
+}  // namespace
+
+ConstantPtr TensorReader::read(std::string_view message) {
+  ConstantPtr& constant = constants_[message.data()];
+  if (constant != nullptr) return constant;
+  Stored stored;
+  for_each_field(message, [&](const Field& field) {
+    const uint64_t number = field.number();
+    if (number == 1) field.append_integers(stored.shape);
+    if (number == 2) stored.type = field.integer();
+    if (number == 4 || number == 10) stored.pieces.push_back(field.fixed_bytes(number == 4 ? 4 : 8));
+    if (number == 5 || number == 7 || number == 11) field.append_integers(stored.integers);
+    if (number == 6) stored.pieces.push_back(field.bytes());
+    if (number == 8) stored.name = field.text();
+    if (number == 9) stored.raw = field.bytes();
+    if (number == 13) stored.external.insert(proto::parse_entry(field.bytes()));
+    if (number == 14) stored.is_external = field.integer() == 1;
+  });
+  try {
+    constant = std::make_shared<const Constant>(decode(stored));
+  } catch (const Error& error) {
+    // An impossible shape is a fault of the model here, not of an argument.
+    const bool is_bad_shape = error.code() == ErrorCode::InvalidArgument && !(stored.is_external && !model_file_);
+    fail(is_bad_shape ? ErrorCode::InvalidGraph : error.code(), "The tensor '{}': {}", stored.name, error.what());
+  }
+  return constant;
+}
+
+Constant TensorReader::decode(const Stored& stored) {
+  const DataType type = require_data_type(stored.type);
+  require(stored.shape.size() <= 64, ErrorCode::InvalidGraph, "its rank is above 64");
+  if (stored.is_external) return read_external(stored, type);
+  if (stored.raw) return {type, stored.shape, as_span(*stored.raw), model_file_};
+  if (type == DataType::String) {
+    require_stored_count(stored.pieces.size(), stored.shape);
+    return Constant(make_tensor<std::string>(stored.shape, {stored.pieces.begin(), stored.pieces.end()}));
+  }
+  if (type != DataType::Float32 && type != DataType::Float64) {
+    return Constant(narrow_integers(type, stored.shape, stored.integers));
+  }
+  // A packed list of floats has the same bytes as raw data.
+  if (stored.pieces.size() == 1) return {type, stored.shape, as_span(stored.pieces[0]), model_file_};
+  return Constant(join_reals(type, stored.shape, stored.pieces));
+}
+
+Constant TensorReader::read_external(const Stored& stored, DataType type) {
+  require(model_file_ != nullptr, ErrorCode::InvalidArgument,
+          "it is stored in another file, so the model must be loaded by its path, not from bytes");
+  const auto size_or = [&](std::string_view key, uint64_t fallback) {
+    const auto entry = stored.external.find(key);
+    return entry != stored.external.end() ? parse_size(key, entry->second) : fallback;
+  };
+  const auto location = stored.external.find("location");
+  require(location != stored.external.end(), ErrorCode::InvalidGraph, "its external data has no location");
+  const std::shared_ptr<const MappedFile>& file = external_file(location->second);
+  const uint64_t offset = size_or("offset", 0);
+  const uint64_t needed = checked_multiply(element_count(stored.shape), static_cast<int64_t>(element_size(type)));
+  const uint64_t length = size_or("length", needed);
+  const size_t available = file->bytes().size();
+  if (offset > available || length > available - offset) {
+    fail(ErrorCode::InvalidProtobuf,
+         "it needs {} bytes from offset {} of '{}', which has only {}: is that file cut off?", length, offset,
+         printable(file->path().string()), available);
+  }
+  return {type, stored.shape, file->bytes().subspan(offset, length), file};
+}
+
+const std::shared_ptr<const MappedFile>& TensorReader::external_file(std::string_view location) {
+  // Judged by its text alone: in a download cache, every file is a link to somewhere else.
+  const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
+  const std::string shown = printable(location);
+  if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." || shown != location) {
+    fail(ErrorCode::InvalidGraph, "its external data must be a file inside the model's folder, but is at '{}'", shown);
+  }
+  std::shared_ptr<const MappedFile>& file = external_files_[relative];
+  if (file == nullptr) file = std::make_shared<const MappedFile>(model_file_->path().parent_path() / relative);
+  return file;
+}
+
+}  // namespace turnout

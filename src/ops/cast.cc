@@ -1,0 +1,42 @@
+#include "ops/cast.h"
+
+#include "ops/checks.h"
+#include "ops/convert.h"
+#include "ops/registry.h"
+#include "ops/tracking.h"
+
+namespace turnout {
+namespace {
+
+void infer_cast(Inference& node, DataType to) {
+  node.set_type(0, to);
+  node.set_shape(0, node.shape(0));
+  std::optional<Dims> elements = tracked_elements(node.input(0));
+  if (!elements) return;
+  for (Dim& element : *elements) {
+    if (!fits_type(element, to) || (to == DataType::Bool && !element.is_constant())) return;
+    if (to == DataType::Bool) element = element == 0 ? 0 : 1;
+  }
+  node.set_elements(0, std::move(*elements));
+}
+
+constexpr OperatorRow kRows[] = {
+    {"Cast", 6, 1, 1, make<Cast>},
+    {"CastLike", 15, 2, 1, make<CastLike>},
+};
+
+}  // namespace
+
+OperatorTable cast_operators() { return kRows; }
+
+Cast::Cast(NodeReader& node) : to(node.data_type("to")) {}
+
+void Cast::infer(Inference& node) const { infer_cast(node, to); }
+
+void Cast::evaluate(const Operands& operands) const { convert_elements(operands.input(0), operands.output()); }
+
+void CastLike::infer(Inference& node) const { infer_cast(node, node.type(1)); }
+
+void CastLike::evaluate(const Operands& operands) const { convert_elements(operands.input(0), operands.output()); }
+
+}  // namespace turnout

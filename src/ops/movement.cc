@@ -1,0 +1,187 @@
+#include "ops/movement.h"
+
+#include <algorithm>
+
+#include "ops/checks.h"
+#include "ops/copy.h"
+#include "ops/registry.h"
+#include "ops/tracking.h"
+
+namespace turnout {
+namespace {
+
+/// Inputs: data, repeats.
+struct Tile final : Operator {
+  Traits traits() const override { return {.shape_inputs = 0b10}; }
+
+  void infer(Inference& node) const override {
+    const Dims repeats = listed_sizes(node, 1);
+    Dims shape = node.shape_of_rank(0, repeats.size());
+    for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = shape[axis] * repeats[axis];
+    node.set_shape(0, std::move(shape));
+  }
+
+  void evaluate(const Operands& operands) const override {
+    const Shape& shape = operands.input(0).shape();
+    const Strides strides = contiguous_strides(shape);
+    Shape box;
+    BoxLayout from;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      box.insert(box.end(), {operands.output().shape()[axis] / shape[axis], shape[axis]});
+      from.strides.insert(from.strides.end(), {0, strides[axis]});
+    }
+    copy_box(box, operands.input(0), from, operands.output());
+  }
+};
+
+/// DepthToSpace, and its inverse SpaceToDepth.
+struct BlockShuffle final : Operator {
+  BlockShuffle(NodeReader& node, bool to_space)
+      : to_space(to_space), block(node.integer("blocksize")), blocks_last(node.choice<bool>("mode", {"DCR", "CRD"})) {
+    require(block > 0, ErrorCode::InvalidGraph, "the block size must be positive, but is {}", block);
+  }
+
+  Dim divided(const Dim& size, const Dim& divisor) const {
+    Dim quotient = floor_div(size, divisor);
+    if (provably_differ(quotient * divisor, size)) {
+      fail(ErrorCode::InvalidArgument, "a size of {} does not suit blocks of {}", size.value(), block);
+    }
+    return quotient;
+  }
+
+  void infer(Inference& node) const override {
+    const Dims x = node.shape_of_rank(0, 4);
+    const Dim area = Dim(block) * block;
+    node.set_shape(0, to_space ? Dims{x[0], divided(x[1], area), x[2] * block, x[3] * block}
+                               : Dims{x[0], x[1] * area, divided(x[2], block), divided(x[3], block)});
+  }
+
+  void evaluate(const Operands& operands) const override {
+    const Shape& deep = to_space ? operands.input(0).shape() : operands.output().shape();
+    const int64_t channels = deep[1] / (block * block);
+    const int64_t plane = deep[2] * deep[3];
+    const int64_t channel_step = blocks_last ? block * block * plane : plane;
+    const int64_t block_step = blocks_last ? plane : channels * plane;
+    const Shape box = {deep[0], channels, deep[2], block, deep[3], block};
+    const BoxLayout in_depth = {{deep[1] * plane, channel_step, deep[3], block * block_step, 1, block_step}};
+    const BoxLayout in_space = {contiguous_strides(box)};
+    copy_box(box, operands.input(0), to_space ? in_depth : in_space, operands.output(), to_space ? in_space : in_depth);
+  }
+
+  bool to_space;
+  int64_t block;
+  bool blocks_last;
+};
+
+/// Inputs: data, optional diagonal.
+struct Trilu final : Operator {
+  explicit Trilu(NodeReader& node) : upper(node.flag("upper", true)) {}
+
+  void infer(Inference& node) const override {
+    require_type(node, 1, Types::Index);
+    require_scalar(node, 1);
+    require_least_rank(node.shape(0), 2);
+    node.set_shape(0, node.shape(0));
+  }
+
+  void evaluate(const Operands& operands) const override {
+    Tensor& y = operands.output();
+    const AxisSplit matrices(y.shape(), y.shape().size() - 2);
+    const int64_t columns = matrices.inner;
+    const Tensor* k = operands.optional_input(1);
+    const int64_t diagonal = k != nullptr ? std::clamp(only_integer(*k), -matrices.size, columns) : 0;
+    copy_elements(operands.input(0), y);
+    with_carrier_type(y.type(), [&]<typename T>(const T& zero) {
+      T* line = y.data<T>();
+      for (int64_t matrix = 0; matrix < matrices.outer; ++matrix) {
+        for (int64_t row = 0; row < matrices.size; ++row, line += columns) {
+          T* border = line + std::clamp<int64_t>(row + diagonal + (upper ? 0 : 1), 0, columns);
+          std::fill(upper ? line : border, upper ? border : line + columns, zero);
+        }
+      }
+    });
+  }
+
+  bool upper;
+};
+
+constexpr OperatorRow kRows[] = {
+    {"Concat", 1, {1, Arity::kAny}, 1, make<Concat>},
+    {"DepthToSpace", 1, 1, 1, make<BlockShuffle, true>},
+    {"Expand", 8, 2, 1, make<Expand>},
+    {"SpaceToDepth", 1, 1, 1, make<BlockShuffle, false>},
+    {"Tile", 6, 2, 1, make<Tile>},
+    {"Transpose", 1, 1, 1, make<Transpose>},
+    {"Trilu", 14, {1, 2}, 1, make<Trilu>},
+};
+
+}  // namespace
+
+OperatorTable movement_operators() { return kRows; }
+
+Transpose::Transpose(NodeReader& node) {
+  if (node.has("perm")) perm = node.integers("perm");
+}
+
+std::vector<int64_t> Transpose::order(size_t rank) const {
+  const std::vector<int64_t> axes = first_axes(rank);
+  if (!perm) return {axes.rbegin(), axes.rend()};
+  if (!std::is_permutation(perm->begin(), perm->end(), axes.begin(), axes.end())) {
+    fail(ErrorCode::InvalidArgument, "{} is not an order of the input's {} axes", to_string(*perm), rank);
+  }
+  return *perm;
+}
+
+void Transpose::infer(Inference& node) const {
+  const Dims shape = perm ? node.shape_of_rank(0, perm->size()) : node.shape(0);
+  node.set_shape(0, permuted(shape, order(shape.size())));
+}
+
+void Transpose::evaluate(const Operands& operands) const {
+  const Tensor& x = operands.input(0);
+  const Strides strides = permuted(contiguous_strides(x.shape()), order(x.shape().size()));
+  copy_box(operands.output().shape(), x, {strides}, operands.output());
+}
+
+Concat::Concat(NodeReader& node) : axis(node.opset() < 4 ? node.integer("axis", 1) : node.integer("axis")) {}
+
+void Concat::infer(Inference& node) const {
+  require_same_types(node, 0);
+  size_t ranked = 0;
+  while (ranked + 1 < node.input_count() && !node.input(ranked).shape) ++ranked;
+  Dims shape = node.shape(ranked);
+  const size_t joined = normalize_axis(axis, shape.size());
+  shape[joined] = 0;
+  std::optional<Dims> elements = joined == 0 ? std::optional(Dims()) : std::nullopt;
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    const Dims part = node.shape_of_rank(i, shape.size());
+    for (size_t a = 0; a < shape.size(); ++a) {
+      shape[a] = a == joined ? shape[a] + part[a] : require_equal(shape[a], part[a], "sizes off the joined axis");
+    }
+    if (!elements) continue;
+    if (const std::optional<Dims> more = tracked_elements(node.input(i))) {
+      elements->insert(elements->end(), more->begin(), more->end());
+    } else {
+      elements.reset();
+    }
+  }
+  node.set_shape(0, std::move(shape));
+  if (elements) node.set_elements(0, std::move(*elements));
+}
+
+void Concat::evaluate(const Operands& operands) const {
+  concatenate(operands.inputs, normalize_axis(axis, operands.output().shape().size()), operands.output());
+}
+
+void Expand::infer(Inference& node) const {
+  const Dims shape = broadcast_shapes(node.shape(0), listed_sizes(node, 1));
+  node.set_shape(0, shape);
+  if (std::optional<Dims> elements = tracked_elements(node.input(0), shape)) node.set_elements(0, std::move(*elements));
+}
+
+void Expand::evaluate(const Operands& operands) const {
+  const Shape& shape = operands.output().shape();
+  copy_box(shape, operands.input(0), {broadcast_strides(operands.input(0).shape(), shape)}, operands.output());
+}
+
+}  // namespace turnout

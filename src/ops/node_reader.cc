@@ -1,0 +1,102 @@
+#include "ops/node_reader.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+
+namespace turnout {
+
+template <typename T>
+const T& NodeReader::get(std::string_view name, std::string_view kind) const {
+  const auto entry = attributes_.find(name);
+  require(entry != attributes_.end(), ErrorCode::InvalidGraph, "the attribute '{}' is required", name);
+  const T* value = std::get_if<T>(&entry->second);
+  if (value == nullptr) fail(ErrorCode::InvalidGraph, "the attribute '{}' must be {}", name, kind);
+  return *value;
+}
+
+const Tensor* NodeReader::constant_input(size_t index) const {
+  return has_input(index) ? node_.input(index)->fact.data() : nullptr;
+}
+
+int64_t NodeReader::integer(std::string_view name, std::optional<int64_t> fallback) const {
+  return fallback && !has(name) ? *fallback : get<int64_t>(name, "an integer");
+}
+
+float NodeReader::real(std::string_view name, std::optional<float> fallback) const {
+  return fallback && !has(name) ? *fallback : get<float>(name, "a float");
+}
+
+std::string NodeReader::text(std::string_view name) const { return get<std::string>(name, "a string"); }
+
+std::vector<int64_t> NodeReader::integers(std::string_view name) const {
+  return has(name) ? get<std::vector<int64_t>>(name, "a list of integers") : std::vector<int64_t>();
+}
+
+std::vector<float> NodeReader::reals(std::string_view name) const {
+  return has(name) ? get<std::vector<float>>(name, "a list of floats") : std::vector<float>();
+}
+
+std::vector<std::string> NodeReader::texts(std::string_view name) const {
+  return has(name) ? get<std::vector<std::string>>(name, "a list of strings") : std::vector<std::string>();
+}
+
+Tensor NodeReader::tensor(std::string_view name) const { return get<ConstantPtr>(name, "a tensor")->load(); }
+
+ValueInfo NodeReader::type(std::string_view name) const { return get<ValueInfo>(name, "a type"); }
+
+DataType NodeReader::data_type(std::string_view name, std::optional<DataType> fallback) const {
+  return fallback && !has(name) ? *fallback : require_data_type(integer(name));
+}
+
+size_t NodeReader::choose(std::string_view name, std::initializer_list<std::string_view> options) const {
+  const std::string chosen = has(name) ? text(name) : "";
+  if (chosen.empty()) return 0;
+  const auto* found = std::find(options.begin(), options.end(), chosen);
+  if (found != options.end()) return found - options.begin();
+  std::string known;
+  for (const std::string_view option : options) known += fmt::format("{}'{}'", known.empty() ? "" : ", ", option);
+  fail(ErrorCode::InvalidGraph, "the attribute '{}' is '{}', but must be one of {}", name, chosen, known);
+}
+
+RegionSignature NodeReader::take_region(std::string_view name) {
+  RegionSignature signature = get<RegionAttribute>(name, "a graph").signature;
+  const auto entry = attributes_.find(name);
+  node_.regions.push_back(std::move(std::get<RegionAttribute>(entry->second).graph));
+  attributes_.erase(entry);
+  return signature;
+}
+
+void NodeReader::set_input(size_t index, Tensor constant) {
+  graph_.set_input(node_, index, graph_.add_constant(std::move(constant)));
+}
+
+void NodeReader::move_integers_to_input(std::string_view name, size_t index) {
+  if (has(name)) set_input(index, make_vector(integers(name)));
+}
+
+void NodeReader::move_input(size_t from, size_t to) {
+  graph_.set_input(node_, to, node_.input(from));
+  graph_.set_input(node_, from, nullptr);
+}
+
+void NodeReader::drop_inputs_from(size_t index) { graph_.truncate_inputs(node_, index); }
+
+void NodeReader::pad_inputs(size_t count) {
+  if (input_count() < count) graph_.set_input(node_, count - 1, nullptr);
+}
+
+DataType require_data_type(int64_t number) {
+  if (const std::optional<DataType> type = data_type_from_onnx(number)) return *type;
+  constexpr int64_t kFirstLacking = 14;
+  constexpr std::array<std::string_view, 15> kLacking = {
+      "complex64",  "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
+      "float8e5m2", "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",
+      "float8e8m0", "uint2",          "int2",     "float6e2m3",   "float6e3m2"};
+  require(number >= kFirstLacking && number < kFirstLacking + std::ssize(kLacking), ErrorCode::InvalidGraph,
+          "{} is not the number of an element type", number);
+  fail(ErrorCode::NotImplemented, "the element type {} is not supported", kLacking[number - kFirstLacking]);
+}
+
+}  // namespace turnout

@@ -1,0 +1,86 @@
+#include "ops/registry.h"
+
+#include <unordered_map>
+
+#include "base/error.h"
+
+namespace turnout {
+
+OperatorTable binary_operators();
+OperatorTable cast_operators();
+OperatorTable comparison_operators();
+OperatorTable control_flow_operators();
+OperatorTable convolution_operators();
+OperatorTable gather_operators();
+OperatorTable generator_operators();
+OperatorTable matmul_operators();
+OperatorTable movement_operators();
+OperatorTable normalization_operators();
+OperatorTable pad_operators();
+OperatorTable pooling_operators();
+OperatorTable recurrent_operators();
+OperatorTable reduction_operators();
+OperatorTable reshape_operators();
+OperatorTable resize_operators();
+OperatorTable slice_operators();
+OperatorTable unary_operators();
+
+namespace {
+
+using Index = std::unordered_multimap<std::string_view, const OperatorRow*>;
+
+Index index_families() {
+  Index index;
+  for (const auto family : {
+           binary_operators,
+           cast_operators,
+           comparison_operators,
+           control_flow_operators,
+           convolution_operators,
+           gather_operators,
+           generator_operators,
+           matmul_operators,
+           movement_operators,
+           normalization_operators,
+           pad_operators,
+           pooling_operators,
+           recurrent_operators,
+           reduction_operators,
+           reshape_operators,
+           resize_operators,
+           slice_operators,
+           unary_operators,
+       }) {
+    for (const OperatorRow& row : family()) index.emplace(row.name, &row);
+  }
+  return index;
+}
+
+void require_count(size_t count, const Arity& arity, std::string_view what) {
+  require(count >= arity.least, ErrorCode::InvalidGraph, "it has {} {}, but needs at least {}", count, what,
+          arity.least);
+  require(count <= arity.most, ErrorCode::InvalidGraph, "it has {} {}, but may have at most {}", count, what,
+          arity.most);
+}
+
+}  // namespace
+
+const OperatorRow* find_operator(std::string_view name, int64_t opset) {
+  static const Index index = index_families();
+  for (auto [entry, end] = index.equal_range(name); entry != end; ++entry) {
+    if (entry->second->first_opset <= opset && opset <= entry->second->last_opset) return entry->second;
+  }
+  return nullptr;
+}
+
+OperatorPtr read_operator(const OperatorRow& row, NodeReader& node) {
+  require_count(node.input_count(), row.inputs, "inputs");
+  require_count(node.output_count(), row.outputs, "outputs");
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    require(node.has_input(i) || !row.inputs.requires_entry(i), ErrorCode::InvalidGraph,
+            "input {} is required, but is left out", i);
+  }
+  return row.make(node);
+}
+
+}  // namespace turnout

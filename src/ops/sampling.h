@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace turnout {
+
+enum class Interpolation { Nearest, Linear, Cubic };
+
+enum class CoordinateMode {
+  HalfPixel,
+  HalfPixelSymmetric,
+  PytorchHalfPixel,
+  AlignCorners,
+  Asymmetric,
+  TfHalfPixelForNn,
+  TfCropAndResize,
+};
+
+/// ByDirection is the rule before opset 11: down when enlarging, and up when shrinking.
+enum class Rounding { PreferFloor, PreferCeil, Floor, Ceil, ByDirection };
+
+/// One axis of a Resize. The region, as fractions of the input, counts only for TfCropAndResize.
+struct ResizedAxis {
+  bool is_unchanged() const { return input == output && scale == 1 && region_start == 0 && region_end == 1; }
+
+  int64_t input;
+  int64_t output;
+  double scale = 1;
+  double region_start = 0;
+  double region_end = 1;
+};
+
+struct Tap {
+  int64_t index;
+  double weight;
+};
+
+/// Output o is the weighted sum of the taps from `starts[o]` to `starts[o + 1]`. One with none lies outside the input.
+struct TapTable {
+  std::vector<size_t> starts;
+  std::vector<Tap> taps;
+};
+
+/// Which inputs each output of a Resize reads, along one axis.
+struct Sampling {
+  /// For Nearest: the input behind each output, or -1 outside the input.
+  std::vector<int64_t> nearest_indices(const ResizedAxis& axis) const;
+  /// For Linear and Cubic.
+  TapTable taps(const ResizedAxis& axis) const;
+
+  Interpolation interpolation = Interpolation::Nearest;
+  CoordinateMode coordinates = CoordinateMode::HalfPixel;
+  Rounding rounding = Rounding::PreferFloor;
+  float cubic_coefficient = -0.75F;
+  bool exclude_outside = false;
+  bool antialias = false;
+};
+
+}  // namespace turnout
