@@ -1,0 +1,84 @@
+#include "engine/memory_plan.h"
+
+#include <algorithm>
+#include <iterator>
+#include <limits>
+#include <map>
+#include <queue>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+namespace turnout {
+namespace {
+
+class Gaps {
+ public:
+  int64_t take(int64_t bytes) {
+    const auto gap = std::find_if(ends_.begin(), ends_.end(),
+                                  [bytes](const auto& entry) { return entry.second - entry.first >= bytes; });
+    require(gap != ends_.end(), ErrorCode::Fail, "out of memory: cannot allocate {} bytes", bytes);
+    auto rest = ends_.extract(gap);
+    const int64_t begin = rest.key();
+    rest.key() += bytes;
+    if (rest.key() != rest.mapped()) ends_.insert(std::move(rest));
+    return begin;
+  }
+
+  void give_back(int64_t begin, int64_t end) {
+    auto next = ends_.lower_bound(begin);
+    if (next != ends_.end() && next->first == end) {
+      end = next->second;
+      next = ends_.erase(next);
+    }
+    if (next != ends_.begin() && std::prev(next)->second == begin) {
+      std::prev(next)->second = end;
+    } else {
+      ends_.emplace_hint(next, begin, end);
+    }
+  }
+
+ private:
+  std::map<int64_t, int64_t> ends_ = {{0, std::numeric_limits<int64_t>::max()}};
+};
+
+int64_t padded(int64_t bytes) {
+  constexpr auto kUnit = static_cast<int64_t>(kAlignment);
+  return checked_multiply(std::max<int64_t>(1, divide_up(bytes, kUnit)), kUnit);
+}
+
+}  // namespace
+
+MemoryPlan plan_memory(std::span<const Lifetime> lifetimes) {
+  MemoryPlan plan;
+  plan.offsets.reserve(lifetimes.size());
+  Gaps gaps;
+  using Expiry = std::pair<int, size_t>;
+  std::priority_queue<Expiry, std::vector<Expiry>, std::greater<>> live;
+  for (const Lifetime& lifetime : lifetimes) {
+    for (; !live.empty() && live.top().first < lifetime.first_step; live.pop()) {
+      const size_t expired = live.top().second;
+      gaps.give_back(plan.offsets[expired], plan.offsets[expired] + padded(lifetimes[expired].bytes));
+    }
+    live.emplace(lifetime.last_step, plan.offsets.size());
+    plan.offsets.push_back(gaps.take(padded(lifetime.bytes)));
+    plan.total_bytes = std::max(plan.total_bytes, plan.offsets.back() + padded(lifetime.bytes));
+  }
+  return plan;
+}
+
+std::byte* Arena::reserve(int64_t bytes) {
+  if (bytes > capacity_) {
+    // A quarter to spare, so that a length that grows at every call does not reallocate at every call.
+    const int64_t capacity = capacity_ < 0 ? bytes : checked_add(bytes, bytes / 4);
+    memory_ = nullptr;
+    capacity_ = -1;
+    memory_ = allocate_long_lived(capacity);
+    capacity_ = capacity;
+  }
+  return static_cast<std::byte*>(memory_.get());
+}
+
+}  // namespace turnout

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace turnout {
+
+/// Memory that is needed from one step to another, both included.
+struct Lifetime {
+  int64_t bytes;
+  int first_step;
+  int last_step;
+};
+
+struct MemoryPlan {
+  /// One for each lifetime. Those that overlap in time do not overlap in memory.
+  std::vector<int64_t> offsets;
+  int64_t total_bytes = 0;
+};
+
+/// Takes the lowest gap that fits, which keeps reusing the memory that is already in the cache. The lifetimes must be
+/// in order of their first step.
+MemoryPlan plan_memory(std::span<const Lifetime> lifetimes);
+
+/// The memory that a plan's offsets count from. It only grows.
+class Arena {
+ public:
+  std::byte* reserve(int64_t bytes);
+
+ private:
+  std::shared_ptr<void> memory_;
+  int64_t capacity_ = -1;
+};
+
+}  // namespace turnout

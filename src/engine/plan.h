@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "engine/kernel.h"
+
+namespace turnout {
+
+/// Stands for an operand that is left out, and for a value that has no place in the frame.
+inline constexpr int kAbsent = -1;
+
+/// A tensor that a segment's steps read or write.
+struct Slot {
+  enum class Origin { Frame, Constant, Step };
+
+  Origin origin = Origin::Step;
+  /// Where it comes from; or, for a step's result that a later stage needs, where it goes.
+  int frame_index = kAbsent;
+  /// Its elements decide shapes, so a binding holds for these elements only.
+  bool is_keyed = false;
+  /// Its type; and all that inference needs to know of a constant.
+  Fact fact;
+};
+
+struct Step {
+  const Node* node = nullptr;
+  /// Null for the plain evaluator.
+  std::unique_ptr<Kernel> kernel;
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  bool runs_at_bind = false;
+};
+
+/// Steps that are bound together, and whose intermediate results share an arena.
+struct Segment {
+  std::vector<Slot> slots;
+  std::vector<int> entering_slots;
+  std::vector<Step> steps;
+};
+
+struct Plan;
+
+/// A value for a dynamic step or for the caller: one in the frame, a constant, or neither if it is left out.
+struct Source {
+  int frame_index = kAbsent;
+  Value constant;
+};
+
+struct DynamicStep {
+  const Node* node = nullptr;
+  std::vector<Source> inputs;
+  std::vector<int> outputs;
+  std::vector<Plan> regions;
+};
+
+/// A compiled graph. It is immutable, and serves any shapes. Values pass between its stages through a frame, whose
+/// first entries are the graph's inputs.
+struct Plan {
+  struct Stage {
+    std::variant<Segment, DynamicStep> work;
+    /// The frame's entries that nothing needs afterwards.
+    std::vector<int> last_uses;
+  };
+
+  std::vector<Stage> stages;
+  std::vector<Source> outputs;
+  int frame_size = 0;
+};
+
+/// The graph needs its facts, and must outlive the plan. Its constants move into the plan.
+Plan compile_plan(Graph& graph, KernelLibrary& kernels);
+
+}  // namespace turnout

@@ -1,0 +1,112 @@
+#include "engine/stages.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "ops/operator.h"
+
+namespace turnout {
+namespace {
+
+/// When a value's elements can be known.
+enum class Known {
+  Cheaply,   ///< From shapes, through small tensors only. Always worked out while binding.
+  IfNeeded,  ///< From shapes and from small integers that enter the stage. Worked out while binding if a shape needs
+             ///< it.
+  AtRun,
+};
+
+bool is_shape_input(const Node& node, size_t index) {
+  return index < 32 && (node.op->traits().shape_inputs >> index & 1);
+}
+
+bool is_small(const Edge* edge) {
+  return edge == nullptr || edge->fact.static_size().value_or(Fact::kMostTracked + 1) <= Fact::kMostTracked;
+}
+
+bool is_dynamic(const Node& node) {
+  return node.op->traits().is_dynamic || std::any_of(node.inputs().begin(), node.inputs().end(), [](const Edge* edge) {
+           return edge != nullptr && !edge->fact.is_tensor();
+         });
+}
+
+class StageBuilder {
+ public:
+  void add(Node* node) {
+    if (is_dynamic(*node)) {
+      close();
+      stages_.push_back({.nodes = {node}, .is_dynamic = true});
+      return;
+    }
+    if (waits_for_data(*node)) close();
+    const Known known = classify(*node);
+    for (const Edge* output : node->outputs()) {
+      if (output != nullptr) produced_[output] = known;
+    }
+    open_.emplace_back(node, known);
+  }
+
+  std::vector<Stage> finish() && {
+    close();
+    return std::move(stages_);
+  }
+
+ private:
+  bool waits_for_data(const Node& node) const {
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      const auto entry = produced_.find(node.input(i));
+      if (is_shape_input(node, i) && entry != produced_.end() && entry->second == Known::AtRun) return true;
+    }
+    return false;
+  }
+
+  Known when_known(const Edge* edge) const {
+    if (edge == nullptr || edge->is_constant()) return Known::Cheaply;
+    if (const auto entry = produced_.find(edge); entry != produced_.end()) return entry->second;
+    return is_small(edge) && is_integer(edge->fact.type) ? Known::IfNeeded : Known::AtRun;
+  }
+
+  Known classify(const Node& node) const {
+    const Traits traits = node.op->traits();
+    if (traits.reads_only_shapes) return Known::Cheaply;
+    if (traits.is_random) return Known::AtRun;
+    Known known =
+        std::all_of(node.outputs().begin(), node.outputs().end(), is_small) ? Known::Cheaply : Known::IfNeeded;
+    for (const Edge* input : node.inputs()) known = std::max(known, when_known(input));
+    return known;
+  }
+
+  void close() {
+    if (open_.empty()) return;
+    Stage& stage = stages_.emplace_back();
+    for (auto entry = open_.rbegin(); entry != open_.rend(); ++entry) {
+      const auto [node, known] = *entry;
+      const bool at_bind = known == Known::Cheaply ||
+                           std::any_of(node->outputs().begin(), node->outputs().end(),
+                                       [&stage](const Edge* edge) { return stage.needed_at_bind.contains(edge); });
+      if (at_bind) stage.runs_at_bind.insert(node);
+      if (node->op->traits().reads_only_shapes) continue;
+      for (size_t i = 0; i < node->inputs().size(); ++i) {
+        if (node->input(i) != nullptr && (at_bind || is_shape_input(*node, i)))
+          stage.needed_at_bind.insert(node->input(i));
+      }
+    }
+    for (const auto& [node, known] : std::exchange(open_, {})) stage.nodes.push_back(node);
+    produced_ = {};
+  }
+
+  std::vector<Stage> stages_;
+  std::vector<std::pair<Node*, Known>> open_;
+  std::unordered_map<const Edge*, Known> produced_;
+};
+
+}  // namespace
+
+std::vector<Stage> split_into_stages(const Graph& graph) {
+  StageBuilder builder;
+  for (Node* node : graph.nodes()) builder.add(node);
+  return std::move(builder).finish();
+}
+
+}  // namespace turnout

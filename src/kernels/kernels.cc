@@ -1,0 +1,17 @@
+#include "kernels/kernels.h"
+
+namespace turnout {
+
+VectorKernels VectorKernels::best() {
+  VectorKernels kernels = {};
+  add_gemm_kernels(kernels);
+  add_packing_kernels(kernels);
+  add_elementwise_kernels(kernels);
+  add_reduction_kernels(kernels);
+  add_softmax_kernels(kernels);
+  add_depthwise_kernels(kernels);
+  add_pooling_kernels(kernels);
+  return kernels;
+}
+
+}  // namespace turnout

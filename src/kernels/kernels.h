@@ -1,0 +1,59 @@
+#pragma once
+
+#include "kernels/elementwise.h"
+#include "kernels/gemm.h"
+#include "kernels/reduction.h"
+#include "kernels/softmax.h"
+#include "kernels/window.h"
+
+namespace turnout {
+
+/// The vector code for one instruction set. Each function works on one thread, on floats at any alignment, and touches
+/// no byte outside its operands unless its arguments say that they are padded.
+struct VectorKernels {
+  /// The code for the widest instruction set that this processor has.
+  static VectorKernels best();
+
+  const char* instruction_set;
+  /// Floats in a vector.
+  int64_t lanes;
+  /// The columns in a whole panel of a packed matrix.
+  int64_t panel_width;
+
+  void (*multiply_panel)(const PanelProduct& product);
+  /// Copies `depth` rows of `columns` floats, at most a panel's width, and pads each with zeros to whole vectors.
+  void (*pack_panel)(StridedMatrix source, int64_t depth, int64_t columns, float* panel);
+  /// target[c][r] = source[r][c], for any elements of four bytes.
+  void (*transpose)(const float* source, int64_t source_stride, int64_t rows, int64_t columns, float* target,
+                    int64_t target_stride);
+
+  void (*map_block)(const ElementFunction& function, const ElementBlock& block);
+
+  /// Reduces each of `rows` runs of `length` floats to one.
+  void (*reduce_rows)(Reduction reduction, const float* x, int64_t rows, int64_t length, float* y);
+  /// Reduces `length` rows, `stride` apart, to one row of `columns` floats.
+  void (*reduce_columns)(Reduction reduction, const float* x, int64_t length, int64_t stride, int64_t columns,
+                         float* y);
+  void (*normalize_rows)(const LayerNormRows& rows);
+
+  void (*softmax_rows)(const float* x, int64_t rows, int64_t length, bool logarithm, float* y);
+  /// Softmax down each of `columns` columns, where the rows of x and y are `stride` apart.
+  void (*softmax_columns)(const float* x, int64_t length, int64_t stride, int64_t columns, bool logarithm, float* y);
+  void (*softmax_tile)(const SoftmaxTile& tile);
+
+  void (*depthwise_row)(const WindowRow& row, const DepthwiseWeights& weights);
+  void (*max_pool_row)(const WindowRow& row);
+  /// `factors` has one entry for each pixel of the output row.
+  void (*average_pool_row)(const WindowRow& row, const float* factors);
+};
+
+// One for each source file in this folder.
+void add_gemm_kernels(VectorKernels& kernels);
+void add_packing_kernels(VectorKernels& kernels);
+void add_elementwise_kernels(VectorKernels& kernels);
+void add_reduction_kernels(VectorKernels& kernels);
+void add_softmax_kernels(VectorKernels& kernels);
+void add_depthwise_kernels(VectorKernels& kernels);
+void add_pooling_kernels(VectorKernels& kernels);
+
+}  // namespace turnout

@@ -1,0 +1,134 @@
+#include "kernels/kernels.h"
+#include "kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/softmax.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/maths-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace turnout::HWY_NAMESPACE {
+namespace {
+
+// The maxima below may skip a NaN. That is harmless: its exponential is NaN, and so then is the sum.
+
+HWY_INLINE Vector load_or_lowest(const float* x, int64_t count) {
+  return HWY_LIKELY(count >= kLanes) ? load(x) : first_or(load_first(x, count), count, splat(-kInfinity));
+}
+
+void softmax_rows(const float* x, int64_t rows, int64_t length, bool logarithm, float* y) {
+  for (int64_t row = 0; row < rows; ++row, x += length, y += length) {
+    Vector largest = splat(-kInfinity);
+    for (int64_t i = 0; i < length; i += kLanes) largest = at_least(largest, load_or_lowest(x + i, length - i));
+    largest = hn::MaxOfLanes(Tag(), largest);
+    // Kahan's sum, since over a vocabulary a plain one would drop the small terms.
+    Vector sum = zero();
+    Vector lost = zero();
+    for (int64_t i = 0; i < length; i += kLanes) {
+      const Vector shifted = hn::Sub(load_or_lowest(x + i, length - i), largest);
+      const Vector weight = exp_nonpositive(shifted);
+      const Vector term = hn::Sub(weight, lost);
+      const Vector next = hn::Add(sum, term);
+      lost = hn::Sub(hn::Sub(next, sum), term);
+      sum = next;
+      store_up_to(logarithm ? shifted : weight, y + i, length - i);
+    }
+    sum = hn::SumOfLanes(Tag(), sum);
+    const Vector factor = logarithm ? splat(1.0F) : hn::Div(splat(1.0F), sum);
+    const Vector offset = logarithm ? log(sum) : zero();
+    for (int64_t i = 0; i < length; i += kLanes) {
+      store_up_to(hn::MulSub(load_up_to(y + i, length - i), factor, offset), y + i, length - i);
+    }
+  }
+}
+
+void softmax_columns(const float* x, int64_t length, int64_t stride, int64_t columns, bool logarithm, float* y) {
+  const int64_t end = length * stride;
+  for (int64_t c = 0; c < columns; c += kLanes) {
+    const int64_t count = columns - c;
+    Vector largest = splat(-kInfinity);
+    for (int64_t i = c; i < end; i += stride) largest = at_least(largest, load_up_to(x + i, count));
+    Vector sum = zero();
+    for (int64_t i = c; i < end; i += stride) {
+      const Vector shifted = hn::Sub(load_up_to(x + i, count), largest);
+      const Vector weight = exp_nonpositive(shifted);
+      sum = hn::Add(sum, weight);
+      store_up_to(logarithm ? shifted : weight, y + i, count);
+    }
+    const Vector factor = logarithm ? splat(1.0F) : hn::Div(splat(1.0F), sum);
+    const Vector offset = logarithm ? log(sum) : zero();
+    for (int64_t i = c; i < end; i += stride)
+      store_up_to(hn::MulSub(load_up_to(y + i, count), factor, offset), y + i, count);
+  }
+}
+
+/// Scales and masks a row in place, sets its padding to minus infinity, and returns its maximum.
+HWY_INLINE float scale_and_mask(float* scores, int64_t columns, Vector scale, const float* mask, bool mask_repeats) {
+  const bool mask_varies = mask != nullptr && !mask_repeats;
+  const Vector uniform_mask = mask != nullptr ? splat(*mask) : zero();
+  Vector largest = splat(-kInfinity);
+  int64_t i = 0;
+  for (; i + kLanes <= columns; i += kLanes) {
+    const Vector value = hn::MulAdd(load(scores + i), scale, mask_varies ? load(mask + i) : uniform_mask);
+    largest = at_least(largest, value);
+    store(value, scores + i);
+  }
+  if (const int64_t rest = columns - i; rest != 0) {
+    const Vector added = mask_varies ? load_first(mask + i, rest) : uniform_mask;
+    const Vector value = first_or(hn::MulAdd(load_first(scores + i, rest), scale, added), rest, splat(-kInfinity));
+    largest = at_least(largest, value);
+    store(value, scores + i);
+  }
+  return max_of_lanes(largest);
+}
+
+void softmax_tile(const SoftmaxTile& tile) {
+  // Separate passes over the rows, so that the latency of one row's maximum hides behind the next row's work.
+  float* tile_maxima = tile.corrections;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const float* mask = tile.mask.data != nullptr ? tile.mask.data + row * tile.mask.row_stride : nullptr;
+    tile_maxima[row] =
+        scale_and_mask(tile.scores + row * tile.stride, tile.columns, splat(tile.scale), mask, tile.mask.repeats);
+  }
+  for (int64_t row = 0; row < tile.rows; row += kLanes) {
+    // A finite floor, so that a tile which is wholly masked gives zeros and not exp(-inf + inf).
+    const Vector floor = splat(std::numeric_limits<float>::lowest());
+    const Vector before = load(tile.maxima + row);
+    const Vector now = at_least(at_least(before, floor), load_up_to(tile_maxima + row, tile.rows - row));
+    store(now, tile.maxima + row);
+    store(exp_nonpositive(hn::Sub(before, now)), tile.corrections + row);
+  }
+  const int64_t columns = tile.columns;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    float* scores = tile.scores + row * tile.stride;
+    const Vector largest = splat(tile.maxima[row]);
+    Vector sum = zero();
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      const Vector weight = exp_nonpositive(hn::Sub(load(scores + i), largest));
+      sum = hn::Add(sum, weight);
+      store(weight, scores + i);
+    }
+    tile.sums[row] = tile.sums[row] * tile.corrections[row] + sum_of_lanes(sum);
+  }
+}
+
+}  // namespace
+
+void add_softmax(VectorKernels& kernels) {
+  kernels.softmax_rows = softmax_rows;
+  kernels.softmax_columns = softmax_columns;
+  kernels.softmax_tile = softmax_tile;
+}
+
+}  // namespace turnout::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace turnout {
+
+HWY_EXPORT(add_softmax);
+void add_softmax_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_softmax)(kernels); }
+
+}  // namespace turnout
+#endif

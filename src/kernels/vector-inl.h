@@ -1,0 +1,95 @@
+// Helpers that every kernel shares. Highway includes this once for each instruction set, hence the toggling guard.
+#if defined(TURNOUT_KERNELS_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TURNOUT_KERNELS_VECTOR_INL_H
+#undef TURNOUT_KERNELS_VECTOR_INL_H
+#else
+#define TURNOUT_KERNELS_VECTOR_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#ifndef TURNOUT_UNROLL
+#define TURNOUT_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace turnout::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+inline constexpr int64_t kLanes = hn::MaxLanes(Tag());
+inline constexpr bool kHas32Registers = HWY_ARCH_ARM_A64 || HWY_TARGET == HWY_AVX3;
+inline constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Vector splat(float value) { return hn::Set(Tag(), value); }
+HWY_INLINE Vector zero() { return hn::Zero(Tag()); }
+HWY_INLINE Vector load(const float* source) { return hn::LoadU(Tag(), source); }
+HWY_INLINE void store(Vector values, float* target) { hn::StoreU(values, Tag(), target); }
+HWY_INLINE float sum_of_lanes(Vector values) { return hn::GetLane(hn::SumOfLanes(Tag(), values)); }
+HWY_INLINE float max_of_lanes(Vector values) { return hn::GetLane(hn::MaxOfLanes(Tag(), values)); }
+
+/// Reads `count` floats and no more. The other lanes are zero.
+HWY_INLINE Vector load_first(const float* source, int64_t count) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  return hn::MaskedLoad(hn::FirstN(Tag(), count), Tag(), source);
+#else
+  float lanes[kLanes] = {};
+  std::memcpy(lanes, source, count * sizeof(float));
+  return load(lanes);
+#endif
+}
+
+HWY_INLINE Vector first_or(Vector values, int64_t count, Vector others) {
+  return hn::IfThenElse(hn::FirstN(Tag(), count), values, others);
+}
+
+HWY_INLINE void store_first(Vector values, float* target, int64_t count) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  hn::BlendedStore(values, hn::FirstN(Tag(), count), Tag(), target);
+#else
+  float lanes[kLanes];
+  store(values, lanes);
+  std::memcpy(target, lanes, count * sizeof(float));
+#endif
+}
+
+/// For loops whose last vector may be short: `count` is what remains, which may be more than a vector.
+HWY_INLINE Vector load_up_to(const float* source, int64_t count) {
+  return HWY_LIKELY(count >= kLanes) ? load(source) : load_first(source, count);
+}
+
+HWY_INLINE void store_up_to(Vector values, float* target, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) {
+    store(values, target);
+  } else {
+    store_first(values, target, count);
+  }
+}
+
+// A NaN in x stays. x86's min and max give their second operand when either is NaN, so there the order is enough.
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::Max(low, x); }
+HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::Min(high, x); }
+#else
+HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::IfThenElse(hn::Lt(x, low), low, x); }
+HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::IfThenElse(hn::Gt(x, high), high, x); }
+#endif
+
+HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) { return at_most(at_least(x, low), high); }
+
+/// NaN if either is.
+HWY_INLINE Vector maximum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
+HWY_INLINE Vector minimum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
+
+}  // namespace turnout::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

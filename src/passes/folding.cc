@@ -1,0 +1,85 @@
+#include "passes/folding.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "ops/inference.h"
+
+namespace turnout {
+namespace {
+
+std::optional<Tensor> tracked_constant(const Fact& fact) {
+  const std::optional<Shape> values = fact.elements ? to_shape(*fact.elements) : std::nullopt;
+  const std::optional<Shape> shape = fact.shape ? to_shape(*fact.shape) : std::nullopt;
+  if (!values || !shape) return std::nullopt;
+  if (fact.type == DataType::Bool) return make_tensor(*shape, std::vector<bool>(values->begin(), values->end()));
+  if (fact.type == DataType::Int32) return make_tensor(*shape, std::vector<int32_t>(values->begin(), values->end()));
+  return make_tensor(*shape, *values);
+}
+
+/// Nothing if a size is not known.
+std::optional<int64_t> bytes_of(const std::vector<Edge*>& edges) {
+  int64_t bytes = 0;
+  for (const Edge* edge : edges) {
+    const std::optional<int64_t> size = edge != nullptr ? edge->fact.static_size() : 0;
+    if (!size) return std::nullopt;
+    if (*size != 0)
+      bytes = checked_add(bytes, checked_multiply(*size, static_cast<int64_t>(element_size(edge->fact.type))));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+bool ConstantFolder::fold(Graph& graph, Node& node) {
+  const Traits traits = node.op->traits();
+  if (traits.is_dynamic || traits.is_random) return false;
+  if (node.outputs().size() == 1 && node.output() != nullptr) {
+    if (std::optional<Tensor> known = tracked_constant(node.output()->fact)) {
+      graph.make_constant(node.output(), std::make_shared<const Constant>(std::move(*known)));
+      graph.remove_node(node);
+      return true;
+    }
+  }
+  if (!std::all_of(node.inputs().begin(), node.inputs().end(),
+                   [](const Edge* input) { return input == nullptr || input->is_constant(); })) {
+    return false;
+  }
+  try {
+    return evaluate(graph, node);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+bool ConstantFolder::evaluate(Graph& graph, Node& node) {
+  const std::optional<int64_t> result_bytes = bytes_of(node.outputs());
+  if (!result_bytes) return false;
+  const int64_t growth = std::max<int64_t>(0, *result_bytes - bytes_of(node.inputs()).value_or(0));
+  if (growth > allowance_) return false;
+
+  std::vector<ConstantPtr> results;
+  if (node.op->traits().is_view && node.output()->fact.shape == node.input(0)->fact.shape) {
+    results.push_back(node.input(0)->fact.constant);
+  } else {
+    std::vector<Tensor> loaded(node.inputs().size());
+    std::vector<const Tensor*> inputs;
+    for (const Edge* input : node.inputs()) {
+      inputs.push_back(input != nullptr ? &(loaded[inputs.size()] = input->fact.constant->load()) : nullptr);
+    }
+    std::vector<Fact> facts;
+    for (const Edge* output : node.outputs()) facts.push_back(output != nullptr ? output->fact : Fact());
+    for (Tensor& tensor : evaluate_node(node, inputs, facts))
+      results.push_back(std::make_shared<const Constant>(std::move(tensor)));
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (node.output(i) != nullptr) graph.make_constant(node.output(i), results[i]);
+  }
+  graph.remove_node(node);
+  allowance_ -= growth;
+  return true;
+}
+
+}  // namespace turnout

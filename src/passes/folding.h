@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "graph/graph.h"
+
+namespace turnout {
+
+class ConstantFolder {
+ public:
+  /// Replaces the node by constants, if inference knows its result or all its inputs are constants. A node that would
+  /// fail is left to fail when it runs. Returns whether it is gone.
+  bool fold(Graph& graph, Node& node);
+
+ private:
+  bool evaluate(Graph& graph, Node& node);
+
+  /// By how many more bytes folding may enlarge the model. Past that, a ConstantOfShape or an Expand runs each time.
+  int64_t allowance_ = int64_t{1} << 30;
+};
+
+}  // namespace turnout

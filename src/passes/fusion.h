@@ -1,0 +1,21 @@
+#pragma once
+
+#include "graph/graph.h"
+
+// Patterns that a provider picks from. Each works on float tensors, in one graph and not in its regions.
+
+namespace turnout {
+
+/// The mean, variance and division that opsets before 17 spell out, into LayerNormalization.
+void fuse_layer_normalization(Graph& graph);
+
+/// Both spelt-out forms of GELU, with erf and with tanh, into Gelu.
+void fuse_gelu(Graph& graph);
+
+/// MatMul, scale, mask, Softmax and MatMul, with the transposes round them, into FusedAttention.
+void fuse_attention(Graph& graph);
+
+/// BatchNormalization with constant statistics, into a Mul and an Add that other fusions can absorb.
+void expand_batch_normalization(Graph& graph);
+
+}  // namespace turnout

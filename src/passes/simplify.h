@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ops/inference.h"
+
+namespace turnout {
+
+/// Infers every edge's facts from the inputs', folds constants, inlines the branches whose condition is known, and
+/// removes what does nothing, in the regions too. The result has standard operators only.
+void simplify(Graph& graph, OnInvalidNode on_invalid);
+
+/// Replaces each captured constant by a constant of the region, where it can be folded and packed.
+void push_constants_into_regions(Graph& graph);
+
+}  // namespace turnout

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+
+#include "ops/convolution.h"
+#include "ops/pooling.h"
+#include "providers/cpu/epilogue.h"
+
+// Operators on [N, ..., C]. In that layout a pointwise convolution is a plain matrix product, a dense one reads whole
+// rows of its window in place, and everything else fills its vectors with channels.
+
+namespace turnout::cpu {
+
+/// Transpose's `perm` from [N, C, ...] to [N, ..., C], and back.
+std::vector<int64_t> to_channels_last(size_t rank);
+std::vector<int64_t> to_channels_first(size_t rank);
+
+/// The sizes between the first axis and the last, and those after a weight's first two.
+inline std::span<const int64_t> spatial_sizes(const Shape& x) { return std::span(x).subspan(1, x.size() - 2); }
+inline std::span<const int64_t> kernel_sizes(const Shape& weights) { return std::span(weights).subspan(2); }
+
+/// Up to three spatial axes, as depth, height and width. Those that a model lacks have size 1.
+using Volume = std::array<WindowAxis, 3>;
+Volume as_volume(const std::vector<WindowAxis>& axes);
+
+/// One output row's window, without its output. `first_tap_row` is set to the first kernel row that is not in the
+/// padding.
+WindowRow window_row(const Volume& volume, int64_t channels, const float* x, int64_t flat_row, int64_t& first_tap_row);
+
+/// The weights keep ONNX's layout.
+struct ChannelsLastConv final : WeightedOperator {
+  explicit ChannelsLastConv(Conv conv) : conv(std::move(conv)) {}
+  std::shared_ptr<WeightedOperator> copy() const override { return std::make_shared<ChannelsLastConv>(*this); }
+  Dims product_shape(const Dims& x, const Dims& weights) const override;
+  Dim channels(const Dims& weights) const override { return weights[0]; }
+  std::unique_ptr<Kernel> make_kernel(const Node& node, const Machine& machine, WeightStore& weights) const override;
+
+  Conv conv;
+};
+
+struct ChannelsLastConvTranspose final : WeightedOperator {
+  explicit ChannelsLastConvTranspose(ConvTranspose conv) : conv(std::move(conv)) {}
+  std::shared_ptr<WeightedOperator> copy() const override { return std::make_shared<ChannelsLastConvTranspose>(*this); }
+  Dims product_shape(const Dims& x, const Dims& weights) const override;
+  Dim channels(const Dims& weights) const override { return weights[1] * conv.group; }
+  std::unique_ptr<Kernel> make_kernel(const Node& node, const Machine& machine, WeightStore& weights) const override;
+
+  ConvTranspose conv;
+};
+
+/// MaxPool without indices, or AveragePool, over one or two axes.
+struct ChannelsLastPool final : CpuOperator {
+  explicit ChannelsLastPool(Pool pool) : pool(std::move(pool)) {}
+  void infer(Inference& node) const override;
+  std::unique_ptr<Kernel> make_kernel(const Node& node, const Machine& machine, WeightStore& weights) const override;
+
+  Pool pool;
+};
+
+/// For one filter per channel, over one or two axes.
+std::unique_ptr<Kernel> make_depthwise_kernel(const ChannelsLastConv& op, const Node& node, const Machine& machine,
+                                              WeightStore& weights);
+
+}  // namespace turnout::cpu

@@ -1,0 +1,60 @@
+#include "providers/cpu/cpu_provider.h"
+
+#include <utility>
+
+#include "ops/matmul.h"
+#include "providers/cpu/lowering.h"
+#include "providers/cpu/matmul.h"
+#include "providers/cpu/standard_kernels.h"
+#include "providers/engine_program.h"
+
+namespace turnout::cpu {
+namespace {
+
+class CpuKernels final : public KernelLibrary {
+ public:
+  explicit CpuKernels(int threads) : machine_{VectorKernels::best(), ThreadPool::shared(threads)} {}
+
+  std::unique_ptr<Kernel> select(const Node& node) override {
+    if (const auto* op = node.as<CpuOperator>()) return op->make_kernel(node, machine_, weights_);
+    if (const auto* op = node.as<Transpose>()) return kernel_for(*op, "transpose");
+    if (node.output() == nullptr || !node.output()->fact.is_float_tensor()) return nullptr;
+    if (const auto* op = node.as<FusedAttention>()) return kernel_for(*op, "attention");
+    if (const auto* op = node.as<LayerNormalization>()) return kernel_for(*op, "layer normalization");
+    if (const auto* op = node.as<Softmax>()) return kernel_for(*op, "softmax");
+    if (const auto* op = node.as<Reduce>()) return kernel_for(*op, "reduction");
+    if (const auto* op = node.as<GlobalPool>()) return kernel_for(*op, "reduction");
+    if (node.as<MatMul>() == nullptr) return nullptr;
+    return std::make_unique<SimpleKernel>("matmul",
+                                          [this](const Operands& operands) { return bind_matmul(machine_, operands); });
+  }
+
+ private:
+  template <typename OperatorType>
+  std::unique_ptr<Kernel> kernel_for(const OperatorType& op, std::string_view name) const {
+    return std::make_unique<SimpleKernel>(
+        name, [this, &op](const Operands& operands) { return bind_kernel(op, machine_, operands); });
+  }
+
+  Machine machine_;
+  WeightStore weights_;
+};
+
+class CpuProvider final : public Provider {
+ public:
+  /// Every operator has a plain evaluator, so the CPU declines nothing.
+  std::vector<Claim> claim(const Graph& graph) const override { return std::vector<Claim>(graph.nodes().size()); }
+
+  std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) const override {
+    lower(graph, options.fuse);
+    return compile_with_engine(std::move(graph), create_kernel_library(options.threads));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> create_provider() { return std::make_unique<CpuProvider>(); }
+
+std::unique_ptr<KernelLibrary> create_kernel_library(int threads) { return std::make_unique<CpuKernels>(threads); }
+
+}  // namespace turnout::cpu

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/kernel.h"
+#include "providers/provider.h"
+
+namespace turnout::cpu {
+
+std::unique_ptr<Provider> create_provider();
+
+/// The kernels for a graph that has been lowered, on the best instruction set present.
+std::unique_ptr<KernelLibrary> create_kernel_library(int threads);
+
+}  // namespace turnout::cpu

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "providers/cpu/cpu_operator.h"
+#include "providers/cpu/element_program.h"
+
+namespace turnout::cpu {
+
+/// activation(clamp(product * scale + bias + residual)). The scale goes into the packed weights; the bias, the residual
+/// and the clamp are applied in registers, and the activation while the block is in the cache.
+struct Epilogue {
+  /// One for each channel, or empty.
+  std::vector<float> scale;
+  std::vector<float> bias;
+  Clamp clamp;
+  /// Has one input, or is empty.
+  ElementProgram activation;
+};
+
+/// The part of an epilogue that a launch applies itself.
+struct Finish {
+  /// Optional, and of the output's shape.
+  const float* residual = nullptr;
+  Clamp clamp;
+  const ElementProgram* activation = nullptr;
+};
+
+/// A product of input 0 with the weights in input 1, whose channels are its last axis. Input 2 is the optional
+/// residual.
+struct WeightedOperator : CpuOperator {
+  static constexpr size_t kResidual = 2;
+
+  void infer(Inference& node) const final;
+  virtual std::shared_ptr<WeightedOperator> copy() const = 0;
+  /// The shape without the residual, which may broadcast it.
+  virtual Dims product_shape(const Dims& x, const Dims& weights) const = 0;
+  /// The size of the product's last axis, given weights of the right rank.
+  virtual Dim channels(const Dims& weights) const = 0;
+
+  Epilogue epilogue;
+};
+
+/// What the kernels of weighted operators share: weights that are packed once if they are constant and else in each
+/// run, and the rare residual whose shape is not the product's.
+class WeightedKernel : public Kernel {
+ public:
+  bool reads_input(size_t index) const final { return index != 1 || packed_ == nullptr; }
+  Launch bind(const Operands& operands) const final;
+
+  /// Called once, after construction.
+  void pack_if_constant(const Node& node, WeightStore& store);
+
+ protected:
+  struct Buffers {
+    const float* x;
+    const float* weights;
+    /// Padded to whole vectors.
+    const float* bias;
+    float* y;
+    float* scratch;
+  };
+  struct Product {
+    std::function<void(const Buffers&, const Finish&)> run;
+    int64_t scratch_size = 0;
+  };
+
+  WeightedKernel(const WeightedOperator& op, const Machine& machine);
+
+  virtual int64_t packed_size(const Shape& weights) const = 0;
+  /// Applies the epilogue's scale too. `source` may be misaligned.
+  virtual void pack(const float* source, const Shape& weights, float* target) const = 0;
+  /// Equal for kernels that pack one constant alike; 0 if that is not worth knowing.
+  virtual int shared_layout() const { return 0; }
+  virtual Product bind_product(const Shape& x, const Shape& weights, const Shape& y) const = 0;
+
+  const Machine& machine() const { return machine_; }
+  const Epilogue& epilogue() const { return op_.epilogue; }
+
+ private:
+  const WeightedOperator& op_;
+  const Machine& machine_;
+  WeightStore::Floats packed_;
+  std::vector<float> bias_;
+  /// The residual, the clamp and the activation as a pass of their own.
+  ElementProgram separate_finish_;
+};
+
+template <typename KernelType, typename OperatorType>
+std::unique_ptr<Kernel> make_weighted_kernel(const OperatorType& op, const Node& node, const Machine& machine,
+                                             WeightStore& weights) {
+  auto kernel = std::make_unique<KernelType>(op, machine);
+  kernel->pack_if_constant(node, weights);
+  return kernel;
+}
+
+/// Applies a finish to rows that a kernel has written without it.
+void finish_rows(const VectorKernels& vector, const Finish& finish, int64_t start, int64_t count, float* y);
+
+}  // namespace turnout::cpu

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/graph.h"
+#include "kernels/gemm.h"
+
+// The passes that turn standard operators into this provider's own.
+
+namespace turnout::cpu {
+
+/// Runs all the passes, on the regions too. Without `fuse`, each node still gets its vector kernel, but stays a node.
+void lower(Graph& graph, bool fuse);
+
+/// Moves convolutions and pools to channels-last, with all that lies between them and can follow.
+void use_channels_last(Graph& graph);
+
+/// Turns Gemm, and MatMul by a matrix, into Dense.
+void make_dense_layers(Graph& graph);
+
+/// Moves the constant factors and offsets, the residual Add and the clamp that follow a Dense or a convolution into it.
+void fuse_register_epilogues(Graph& graph);
+
+/// Turns each float elementwise node that has vector code into an ElementChain; if `fuse`, with those that feed it.
+void make_element_chains(Graph& graph, bool fuse);
+
+/// Moves an ElementChain that needs only the result of a Dense or a convolution into it.
+void fuse_activations(Graph& graph);
+
+/// The bounds of a Relu, or of a Clip whose bounds are constant.
+std::optional<Clamp> as_clamp(const Node& node);
+
+}  // namespace turnout::cpu

@@ -1,0 +1,103 @@
+#include "providers/cpu/matmul.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "ops/matmul.h"
+#include "providers/cpu/gemm_plan.h"
+#include "tensor/strides.h"
+
+namespace turnout::cpu {
+namespace {
+
+class DenseKernel final : public WeightedKernel {
+ public:
+  DenseKernel(const Dense& op, const Machine& machine)
+      : WeightedKernel(op, machine), transposed_(op.transposed_weights) {}
+  std::string_view name() const override { return "dense"; }
+
+ private:
+  PanelLayout layout_of(const Shape& weights) const {
+    return {machine().vector, weights[transposed_ ? 1 : 0], weights[transposed_ ? 0 : 1]};
+  }
+
+  int64_t packed_size(const Shape& weights) const override { return layout_of(weights).size(); }
+  int shared_layout() const override { return transposed_ ? 2 : 1; }
+
+  void pack(const float* source, const Shape& weights, float* target) const override {
+    const PanelLayout layout = layout_of(weights);
+    layout.pack(transposed_ ? StridedMatrix{source, 1, weights[1]} : StridedMatrix{source, weights[1], 1}, target);
+    if (epilogue().scale.empty()) return;
+    for (int64_t panel = 0; panel < layout.panels(); ++panel) layout.scale(panel, epilogue().scale.data(), target);
+  }
+
+  Product bind_product(const Shape& x, const Shape& /*weights*/, const Shape& y) const override {
+    const int64_t depth = x.back();
+    const int64_t columns = y.back();
+    const GemmShape shape = {.rows = element_count(y) / columns,
+                             .columns = columns,
+                             .segments = {{0, depth}},
+                             .a_stride = depth,
+                             .c_stride = columns};
+    return {[plan = GemmPlan(machine(), shape)](const Buffers& buffers, const Finish& finish) {
+      plan.run(
+          [&](int64_t /*index*/) {
+            return GemmOperands{buffers.x, buffers.weights, buffers.bias, 0};
+          },
+          buffers.y, finish);
+    }};
+  }
+
+  bool transposed_;
+};
+
+Shape leading_axes(const Shape& shape) {
+  return {shape.begin(), shape.end() - std::min<ptrdiff_t>(2, std::ssize(shape))};
+}
+
+}  // namespace
+
+Dims Dense::product_shape(const Dims& x, const Dims& weights) const {
+  return matmul_shape(x, transposed_weights ? Dims{weights[1], weights[0]} : weights);
+}
+
+std::unique_ptr<Kernel> Dense::make_kernel(const Node& node, const Machine& machine, WeightStore& weights) const {
+  return make_weighted_kernel<DenseKernel>(*this, node, machine, weights);
+}
+
+Launch bind_matmul(const Machine& machine, const Operands& operands) {
+  const Shape& a = operands.input(0).shape();
+  const Shape& b = operands.input(1).shape();
+  const int64_t depth = a.back();
+  const int64_t rows = a.size() > 1 ? a[a.size() - 2] : 1;
+  const int64_t columns = b.size() > 1 ? b.back() : 1;
+  const Shape a_batch = leading_axes(a);
+  const Shape b_batch = leading_axes(b);
+  const Shape& y = operands.output().shape();
+  const Shape batch(y.begin(), y.begin() + std::max(std::ssize(a_batch), std::ssize(b_batch)));
+  const LoopNest matrices(batch, {broadcast_strides(a_batch, batch), broadcast_strides(b_batch, batch)});
+  const PanelLayout layout(machine.vector, depth, columns);
+  const int64_t b_count = element_count(b_batch);
+  const GemmPlan plan(machine, {element_count(batch), rows, columns, {{0, depth}}, depth, columns});
+
+  const auto run = [=, &machine](float* packed) {
+    const auto pack_range = [&](int64_t begin, int64_t end) {
+      for (int64_t item = begin; item < end; ++item) {
+        const int64_t matrix = item / layout.panels();
+        const StridedMatrix source = {operands.input(1).data<float>() + matrix * depth * columns, columns, 1};
+        layout.pack_rows(source, item % layout.panels(), 0, depth, packed + matrix * layout.size());
+      }
+    };
+    machine.pool->run_ranges(b_count * layout.panels(),
+                             kStreamingCost * static_cast<double>(depth * layout.width_of(0)), pack_range);
+    const auto operands_of = [&](int64_t index) {
+      return GemmOperands{operands.input(0).data<float>() + matrices.outer_offset(0, index, 0) * rows * depth,
+                          packed + matrices.outer_offset(1, index, 0) * layout.size(), nullptr, index * rows * columns};
+    };
+    plan.run(operands_of, operands.output().data<float>(), {});
+  };
+  return {run, checked_multiply(b_count, layout.size())};
+}
+
+}  // namespace turnout::cpu

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "providers/cpu/epilogue.h"
+
+namespace turnout::cpu {
+
+/// x [..., K] times a matrix [K, N], or [N, K] if it is stored transposed.
+struct Dense final : WeightedOperator {
+  std::shared_ptr<WeightedOperator> copy() const override { return std::make_shared<Dense>(*this); }
+  Dims product_shape(const Dims& x, const Dims& weights) const override;
+  Dim channels(const Dims& weights) const override { return weights[transposed_weights ? 0 : 1]; }
+  std::unique_ptr<Kernel> make_kernel(const Node& node, const Machine& machine, WeightStore& weights) const override;
+
+  bool transposed_weights = false;
+};
+
+/// A float MatMul of any ranks, which packs B in each run.
+Launch bind_matmul(const Machine& machine, const Operands& operands);
+
+}  // namespace turnout::cpu

@@ -1,0 +1,56 @@
+#include "providers/cpu/channels_last.h"
+
+namespace turnout::cpu {
+namespace {
+
+/// How many of the window's taps an average divides by, at each position along the axis.
+std::vector<float> counted_taps(const WindowAxis& axis, bool count_padding) {
+  const int64_t low = count_padding ? -axis.pad_begin : 0;
+  const int64_t high = axis.input + (count_padding ? axis.pad_end : 0);
+  std::vector<float> counts(axis.output, 0.0F);
+  for (int64_t position = 0; position < axis.output; ++position) {
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+      const int64_t at = position * axis.stride - axis.pad_begin + tap * axis.dilation;
+      if (at >= low && at < high) ++counts[position];
+    }
+  }
+  return counts;
+}
+
+Launch bind_pool(const Pool& pool, const Machine& machine, const Operands& operands) {
+  const Shape& x = operands.input(0).shape();
+  const Volume volume = as_volume(pool.window.resolve(spatial_sizes(x), pool.window.kernel));
+  const int64_t channels = x.back();
+  const int64_t row_size = volume[2].output * channels;
+  const bool averages = pool.kind == PoolKind::Average;
+  const std::vector<float> down = averages ? counted_taps(volume[1], pool.count_include_pad) : std::vector<float>();
+  const std::vector<float> across = averages ? counted_taps(volume[2], pool.count_include_pad) : std::vector<float>();
+  const double row_cost =
+      static_cast<double>(row_size) * 0.05 * static_cast<double>(volume[1].kernel * volume[2].kernel);
+  return {[=, &machine](float* /*scratch*/) {
+    machine.pool->run_ranges(operands.output().size() / row_size, row_cost, [&](int64_t begin, int64_t end) {
+      float* factors = averages ? thread_scratch(across.size()) : nullptr;
+      for (int64_t index = begin; index < end; ++index) {
+        int64_t first_tap_row = 0;
+        WindowRow row = window_row(volume, channels, operands.input(0).data<float>(), index, first_tap_row);
+        row.output = operands.output().data<float>() + index * row_size;
+        if (!averages) {
+          machine.vector.max_pool_row(row);
+          continue;
+        }
+        for (size_t i = 0; i < across.size(); ++i) factors[i] = 1 / (across[i] * down[index % volume[1].output]);
+        machine.vector.average_pool_row(row, factors);
+      }
+    });
+  }};
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> ChannelsLastPool::make_kernel(const Node& /*node*/, const Machine& machine,
+                                                      WeightStore& /*weights*/) const {
+  return std::make_unique<SimpleKernel>(
+      "pool", [this, &machine](const Operands& operands) { return bind_pool(pool, machine, operands); });
+}
+
+}  // namespace turnout::cpu

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/kernel.h"
+#include "ops/fused_attention.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/pooling.h"
+#include "ops/reduction.h"
+#include "providers/cpu/context.h"
+
+// Vector kernels for shared operators on floats. Each hands the shapes that it has no code for to the plain evaluator.
+
+namespace turnout::cpu {
+
+Launch bind_kernel(const FusedAttention& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const Softmax& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const Reduce& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const GlobalPool& op, const Machine& machine, const Operands& operands);
+/// For any type.
+Launch bind_kernel(const Transpose& op, const Machine& machine, const Operands& operands);
+
+}  // namespace turnout::cpu

@@ -1,0 +1,36 @@
+#include "session/runner.h"
+
+#include <utility>
+
+namespace turnout {
+
+std::vector<Value> Runner::run(std::vector<Value> inputs, const RunOptions* options) {
+  std::unique_ptr<Instance> instance = take();
+  std::vector<Value> outputs;
+  try {
+    outputs = instance->run(std::move(inputs), options);
+  } catch (...) {
+    give_back(std::move(instance));
+    throw;
+  }
+  give_back(std::move(instance));
+  return outputs;
+}
+
+std::unique_ptr<Instance> Runner::take() {
+  std::unique_lock lock(mutex_);
+  if (idle_.empty()) {
+    lock.unlock();
+    return program_->instantiate();
+  }
+  std::unique_ptr<Instance> instance = std::move(idle_.back());
+  idle_.pop_back();
+  return instance;
+}
+
+void Runner::give_back(std::unique_ptr<Instance> instance) {
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(instance));
+}
+
+}  // namespace turnout

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "providers/provider.h"
+
+namespace turnout {
+
+/// A program with the instances that are not in use, so that each concurrent caller gets one of its own.
+class Runner {
+ public:
+  explicit Runner(std::unique_ptr<Program> program) : program_(std::move(program)) {}
+
+  std::vector<Value> run(std::vector<Value> inputs, const RunOptions* options);
+
+ private:
+  std::unique_ptr<Instance> take();
+  void give_back(std::unique_ptr<Instance> instance);
+
+  std::unique_ptr<Program> program_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Instance>> idle_;
+};
+
+}  // namespace turnout

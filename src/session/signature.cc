@@ -1,0 +1,145 @@
+#include "session/signature.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.h"
+#include "base/spelling.h"
+
+namespace turnout {
+namespace {
+
+std::string describe(const std::vector<Dimension>& shape) {
+  std::string text;
+  for (const Dimension& dimension : shape) {
+    const std::string free_name = dimension.name.empty() ? "?" : dimension.name;
+    text += (text.empty() ? "" : ", ") + (dimension.size ? std::to_string(*dimension.size) : free_name);
+  }
+  return fmt::format("[{}]", text);
+}
+
+std::string names_of(const std::vector<ValueInfo>& values) {
+  std::vector<std::string_view> names;
+  names.reserve(values.size());
+  for (const ValueInfo& value : values) names.emplace_back(value.name);
+  return names.empty() ? "none" : quoted_list(names);
+}
+
+/// Tries `hint` first, as callers mostly keep the model's order.
+std::optional<size_t> position_of(const std::string& name, const std::vector<ValueInfo>& values, size_t hint) {
+  if (hint < values.size() && values[hint].name == name) return hint;
+  const auto found =
+      std::find_if(values.begin(), values.end(), [&](const ValueInfo& value) { return value.name == name; });
+  if (found == values.end()) return std::nullopt;
+  return found - values.begin();
+}
+
+void check_elements(const ValueInfo& declared, const Value& value) {
+  if (!value.is_tensor()) {
+    fail(ErrorCode::InvalidArgument, "Input '{}' must be {}, but holds {}", declared.name, declared.type,
+         value.is_none() ? "nothing" : "a sequence");
+  }
+  const Tensor& tensor = value.tensor();
+  if (tensor.type() != declared.element_type) {
+    fail(ErrorCode::InvalidArgument, "Input '{}' has the wrong type: expected {}, got tensor({})", declared.name,
+         declared.type, type_name(tensor.type()));
+  }
+  require(tensor.data() != nullptr || tensor.size() == 0, ErrorCode::InvalidArgument, "Input '{}' points to no memory",
+          declared.name);
+}
+
+void check_shape(const std::string& name, const std::vector<Dimension>& expected, const Shape& shape) {
+  if (shape.size() != expected.size()) {
+    fail(ErrorCode::InvalidArgument, "Input '{}' has the wrong rank: expected {} with shape {}, got {} with shape {}",
+         name, expected.size(), describe(expected), shape.size(), to_string(shape));
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (expected[axis].size.value_or(shape[axis]) == shape[axis]) continue;
+    fail(ErrorCode::InvalidArgument, "Input '{}' has the wrong size on axis {}: expected shape {}, got {}", name, axis,
+         describe(expected), to_string(shape));
+  }
+}
+
+}  // namespace
+
+Fact input_fact(const ValueInfo& input) {
+  Fact fact = Fact::of(input.element_type, std::nullopt);
+  fact.is_sequence = input.is_sequence;
+  fact.is_optional = input.is_optional;
+  if (!fact.is_tensor() || !input.shape) return fact;
+  fact.shape.emplace();
+  for (const Dimension& dimension : *input.shape)
+    fact.shape->push_back(dimension.size ? *dimension.size : Dim::fresh());
+  return fact;
+}
+
+void fix_dimensions(std::vector<ValueInfo>& values, const std::map<std::string, int64_t>& sizes) {
+  for (const auto& [name, size] : sizes) {
+    require(size >= 0, ErrorCode::InvalidArgument, "The dimension '{}' cannot have the size {}", name, size);
+  }
+  for (ValueInfo& value : values) {
+    if (!value.shape) continue;
+    for (Dimension& dimension : *value.shape) {
+      const auto fixed = sizes.find(dimension.name);
+      if (!dimension.name.empty() && fixed != sizes.end()) dimension = {fixed->second, {}};
+    }
+  }
+}
+
+void check_input(const ValueInfo& declared, const Value& value) {
+  if (value.is_none() && declared.is_optional) return;
+  if (declared.is_sequence) {
+    require(value.is_sequence(), ErrorCode::InvalidArgument, "Input '{}' must be {}, but is no sequence", declared.name,
+            declared.type);
+    for (const Value& element : value.sequence()) check_elements(declared, element);
+    return;
+  }
+  check_elements(declared, value);
+  if (declared.shape) check_shape(declared.name, *declared.shape, value.tensor().shape());
+}
+
+std::vector<Value> arrange_inputs(const std::vector<Input>& inputs, const std::vector<ValueInfo>& required,
+                                  const std::vector<ValueInfo>& overridable) {
+  std::vector<Value> values(required.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Input& input = inputs[i];
+    size_t position = 0;
+    if (const std::optional<size_t> found = position_of(input.name, required, i)) {
+      position = *found;
+      check_input(required[position], input.value);
+    } else if (const std::optional<size_t> initializer = position_of(input.name, overridable, 0)) {
+      position = required.size() + *initializer;
+      check_input(overridable[*initializer], input.value);
+      values.resize(required.size() + overridable.size());
+    } else {
+      fail(ErrorCode::InvalidArgument, "The model has no input named '{}'. Its inputs are: {}", input.name,
+           names_of(required));
+    }
+    require(values[position].is_none(), ErrorCode::InvalidArgument, "Input '{}' is given twice", input.name);
+    values[position] = input.value;
+  }
+  std::vector<std::string_view> missing;
+  for (size_t i = 0; i < required.size(); ++i) {
+    if (values[i].is_none() && !required[i].is_optional) missing.emplace_back(required[i].name);
+  }
+  if (!missing.empty()) {
+    fail(ErrorCode::InvalidArgument, "Required inputs are missing: {}. The model's inputs are: {}",
+         quoted_list(missing), names_of(required));
+  }
+  return values;
+}
+
+std::vector<size_t> find_outputs(const std::vector<std::string>& names, const std::vector<ValueInfo>& outputs) {
+  std::vector<size_t> positions;
+  for (const std::string& name : names) {
+    const std::optional<size_t> position = position_of(name, outputs, positions.size());
+    if (!position) {
+      fail(ErrorCode::InvalidArgument, "The model has no output named '{}'. Its outputs are: {}", name,
+           names_of(outputs));
+    }
+    positions.push_back(*position);
+  }
+  return positions;
+}
+
+}  // namespace turnout
