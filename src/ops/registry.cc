@@ -11,6 +11,8 @@ OperatorTable cast_operators();
 OperatorTable comparison_operators();
 OperatorTable control_flow_operators();
 OperatorTable convolution_operators();
+OperatorTable cumulative_operators();
+OperatorTable einsum_operators();
 OperatorTable gather_operators();
 OperatorTable generator_operators();
 OperatorTable matmul_operators();
@@ -22,35 +24,27 @@ OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable reshape_operators();
 OperatorTable resize_operators();
+OperatorTable scatter_operators();
+OperatorTable selection_operators();
+OperatorTable sequence_operators();
 OperatorTable slice_operators();
 OperatorTable unary_operators();
 
 namespace {
 
+constexpr OperatorTable (*kFamilies[])() = {
+    binary_operators,     cast_operators,          comparison_operators, control_flow_operators, convolution_operators,
+    cumulative_operators, einsum_operators,        gather_operators,     generator_operators,    matmul_operators,
+    movement_operators,   normalization_operators, pad_operators,        pooling_operators,      recurrent_operators,
+    reduction_operators,  reshape_operators,       resize_operators,     scatter_operators,      selection_operators,
+    sequence_operators,   slice_operators,         unary_operators,
+};
+
 using Index = std::unordered_multimap<std::string_view, const OperatorRow*>;
 
 Index index_families() {
   Index index;
-  for (const auto family : {
-           binary_operators,
-           cast_operators,
-           comparison_operators,
-           control_flow_operators,
-           convolution_operators,
-           gather_operators,
-           generator_operators,
-           matmul_operators,
-           movement_operators,
-           normalization_operators,
-           pad_operators,
-           pooling_operators,
-           recurrent_operators,
-           reduction_operators,
-           reshape_operators,
-           resize_operators,
-           slice_operators,
-           unary_operators,
-       }) {
+  for (const auto family : kFamilies) {
     for (const OperatorRow& row : family()) index.emplace(row.name, &row);
   }
   return index;
