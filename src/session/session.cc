@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <new>
+#include <stdexcept>
 #include <utility>
 
 #include "base/cores.h"
@@ -55,6 +56,8 @@ auto reporting_memory(const Action& action) {
   try {
     return action();
   } catch (const std::bad_alloc&) {
+    fail(ErrorCode::Fail, "out of memory");
+  } catch (const std::length_error&) {
     fail(ErrorCode::Fail, "out of memory");
   }
 }

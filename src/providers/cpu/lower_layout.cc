@@ -47,6 +47,7 @@ class LayoutPass {
     if (const auto* pool = node.as<GlobalPool>()) return move_global_pool(node, *pool, rank);
     if (const auto* reduce = node.as<Reduce>()) return move_reduction(node, *reduce);
     if (const auto* resize = node.as<Resize>()) return move_resize(node, *resize, rank);
+    if (node.op_type == "Pad" || node.op_type == "Slice") return move_by_axes_input(node, rank);
   }
 
  private:
@@ -155,6 +156,19 @@ class LayoutPass {
     if (op->axes.empty()) op->axes = axis_range(0, rank);
     for (int64_t& axis : op->axes) axis = moved_axis(axis, rank);
     move_with_first_input(node, std::move(op));
+  }
+
+  /// Pad and Slice both name their axes in input 3. Without it, Pad takes all, and Slice as many as it has starts.
+  void move_by_axes_input(Node& node, size_t rank) {
+    const Edge* listed = node.input(3);
+    const std::optional<int64_t> count = node.op_type == "Pad" ? rank : node.input(1)->fact.static_size();
+    if (listed != nullptr ? listed->fact.data() == nullptr : !count) return;
+    std::vector<int64_t> axes = listed != nullptr ? to_integers(*listed->fact.data()) : axis_range(0, *count);
+    const auto limit = static_cast<int64_t>(rank);
+    if (std::ranges::any_of(axes, [limit](int64_t axis) { return axis < -limit || axis >= limit; })) return;
+    for (int64_t& axis : axes) axis = moved_axis(axis, rank);
+    graph_.set_input(node, 3, graph_.add_constant(make_vector(axes)));
+    move_with_first_input(node, node.op);
   }
 
   Graph& graph_;

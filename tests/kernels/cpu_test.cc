@@ -1,0 +1,81 @@
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <map>
+
+#include "kernels/cases.h"
+#include "kernels/kernels.h"
+#include "passes/simplify.h"
+#include "providers/cpu/cpu_provider.h"
+#include "providers/cpu/lowering.h"
+#include "providers/engine_program.h"
+#include "support/comparison.h"
+#include "support/guarded_kernels.h"
+
+namespace turnout::testing {
+namespace {
+
+/// Highway's target for each instruction set that is both compiled in and present.
+std::map<std::string, int64_t> instruction_sets() {
+  hwy::SetSupportedTargetsForTest(0);
+  const int64_t supported = hwy::SupportedTargets();
+  std::map<std::string, int64_t> sets;
+  for (int bit = 0; bit < 63; ++bit) {
+    if ((supported >> bit & 1) == 0) continue;
+    hwy::SetSupportedTargetsForTest(int64_t{1} << bit);
+    sets[VectorKernels::best().instruction_set] = int64_t{1} << bit;
+  }
+  hwy::SetSupportedTargetsForTest(0);
+  return sets;
+}
+
+std::vector<Value> run_on(std::unique_ptr<KernelLibrary> kernels, const Builder& sample, bool fuse) {
+  Graph graph = sample.graph.clone();
+  simplify(graph, OnInvalidNode::Throw);
+  cpu::lower(graph, fuse);
+  return compile_with_engine(std::move(graph), std::move(kernels))->instantiate()->run(sample.inputs, nullptr);
+}
+
+class CpuKernels : public ::testing::TestWithParam<KernelCase> {
+ protected:
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+
+TEST_P(CpuKernels, MatchThePlainEvaluators) {
+  const std::map<std::string, int64_t> sets = instruction_sets();
+  int launches = 0;
+  for (int seed = 0; seed < GetParam().seeds; ++seed) {
+    Builder sample(seed);
+    GetParam().build(sample);
+    SCOPED_TRACE("seed " + std::to_string(seed) + describe(sample.graph, sample.inputs));
+    const std::vector<Value> expected = run_plainly(sample.graph, sample.inputs);
+    const bool fuse = seed % 5 != 4;
+    std::set<std::string> launched;
+    for (const auto& [name, target] : sets) {
+      hwy::SetSupportedTargetsForTest(target);
+      const auto guarded = run_on(guard_kernels(cpu::create_kernel_library(1), seed % 3 == 0, launched), sample, fuse);
+      ASSERT_EQ(first_difference(guarded, expected, kTolerance, sample.magnitude), "") << "on " << name;
+      const auto threaded = run_on(cpu::create_kernel_library(3), sample, fuse);
+      ASSERT_EQ(first_difference(threaded, guarded, 0, 0), "") << "with three threads on " << name;
+    }
+    launches += static_cast<int>(launched.count(GetParam().kernel));
+  }
+  EXPECT_GT(launches, GetParam().seeds / 3);
+}
+
+INSTANTIATE_TEST_SUITE_P(, CpuKernels, ::testing::ValuesIn(all_cases()),
+                         [](const auto& info) { return info.param.name; });
+
+TEST(InstructionSets, TheWidestIsChosenAtRunTime) {
+  const std::map<std::string, int64_t> sets = instruction_sets();
+  const std::string chosen = VectorKernels::best().instruction_set;
+  // Highway gives better targets lower bits.
+  for (const auto& [name, target] : sets) EXPECT_LE(sets.at(chosen), target) << name;
+#if defined(__x86_64__)
+  EXPECT_EQ(sets.contains("AVX2"), __builtin_cpu_supports("avx2") != 0);
+  EXPECT_EQ(sets.contains("AVX3"), __builtin_cpu_supports("avx512bw") != 0);
+#endif
+}
+
+}  // namespace
+}  // namespace turnout::testing

@@ -1,0 +1,91 @@
+#include "base/thread_pool.h"
+
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <latch>
+#include <stdexcept>
+#include <thread>
+#include <vector>
+
+#include "base/cores.h"
+
+namespace turnout {
+namespace {
+
+bool runs_each_task_once(ThreadPool& pool, int64_t count) {
+  std::vector<int> visits(count, 0);
+  pool.run(count, [&](int64_t index) { ++visits[index]; });
+  return visits == std::vector<int>(count, 1);
+}
+
+/// Returns only if that many threads are inside a task at once.
+void meet(ThreadPool& pool) {
+  std::latch everyone(pool.threads());
+  pool.run(pool.threads(), [&](int64_t /*index*/) { everyone.arrive_and_wait(); });
+}
+
+TEST(ThreadPool, RunsEachTaskOnceForConcurrentCallers) {
+  ThreadPool pool(4);
+  std::vector<std::jthread> callers(3);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&pool] {
+      for (int job = 0; job < 3000; ++job) ASSERT_TRUE(runs_each_task_once(pool, job % 37));
+    });
+  }
+}
+
+TEST(ThreadPool, WakesWorkersThatHaveGoneToSleep) {
+  ThreadPool pool(3);
+  meet(pool);
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  meet(pool);
+  EXPECT_TRUE(runs_each_task_once(pool, 100));
+}
+
+TEST(ThreadPool, PassesOnAnErrorAndStaysUsable) {
+  ThreadPool pool(3);
+  const auto failing = [](int64_t index) {
+    if (index == 40) throw std::runtime_error("task");
+  };
+  EXPECT_THROW(pool.run(64, failing), std::runtime_error);
+  EXPECT_TRUE(runs_each_task_once(pool, 64));
+}
+
+TEST(ThreadPool, HasWorkersAgainAfterFork) {
+  ThreadPool pool(2);
+  meet(pool);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    meet(pool);
+    _exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(Cores, TakesTheTightestQuotaAboveTheProcess) {
+  const std::filesystem::path root = ::testing::TempDir() + "cgroups" + std::to_string(getpid());
+  const auto write = [&root](const std::string& name, const char* text) {
+    std::filesystem::create_directories((root / name).parent_path());
+    std::ofstream(root / name) << text;
+  };
+  write("unified", "0::/pod/container\n");
+  write("pod/container/cpu.max", "max 100000\n");
+  EXPECT_EQ(cgroup_quota(root / "unified", root), std::nullopt);
+  write("pod/cpu.max", "250000 100000\n");
+  EXPECT_EQ(cgroup_quota(root / "unified", root), 3);
+
+  write("legacy", "4:cpuset:/pod\n3:cpu,cpuacct:/job\n");
+  write("cpu,cpuacct/job/cpu.cfs_quota_us", "50000\n");
+  write("cpu,cpuacct/job/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(cgroup_quota(root / "legacy", root), 1);
+  std::filesystem::remove_all(root);
+}
+
+}  // namespace
+}  // namespace turnout
