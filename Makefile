@@ -4,6 +4,8 @@ JOBS ?= $(shell nproc)
 # Extra options for CMake, and for the demo, pytest or the benchmark.
 CMAKE_ARGS ?=
 ARGS ?=
+# Warnings are errors in CI. Elsewhere a newer compiler's new warning should not stop the demo.
+WERROR ?= $(if $(CI),ON,OFF)
 
 PYTHON := .venv/bin/python
 CXX_FILES = $(shell find bench cli examples include python src tests -name '*.cc' -o -name '*.h')
@@ -21,7 +23,7 @@ build: configure
 configure:
 	@tools/setup.sh base
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
-	  -DTURNOUT_PYTHON=ON -DTURNOUT_TESTS=ON -DTURNOUT_BENCH=ON -DTURNOUT_WERROR=ON \
+	  -DTURNOUT_PYTHON=ON -DTURNOUT_TESTS=ON -DTURNOUT_BENCH=ON -DTURNOUT_WERROR=$(WERROR) \
 	  -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)" $(CMAKE_ARGS)
 
 demo: configure
