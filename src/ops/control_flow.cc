@@ -22,6 +22,15 @@ bool infer_region(const Inference& node, const Graph& region, std::vector<Fact> 
                               [](const Edge* edge) { return edge->fact.type == DataType::Undefined; });
 }
 
+/// For a region that cannot run: throws the error that infer_region() deferred.
+[[noreturn]] void throw_cause(const Graph& region) {
+  for (const Node* node : region.nodes()) {
+    // Inferring nested regions again would double the time at each level.
+    if (node->regions.empty()) infer_node(*node, OnInvalidNode::Throw);
+  }
+  fail(ErrorCode::InvalidArgument, "its subgraphs cannot run on inputs of these shapes");
+}
+
 void require_own_inputs_valid(const Inference& node) {
   for (size_t i = 0; i + node.node().capture_count < node.input_count(); ++i) {
     require(!node.has_input(i) || node.type(i) != DataType::Undefined, ErrorCode::InvalidArgument,
@@ -153,7 +162,7 @@ struct Loop final : Operator {
       carried.push_back(without_constant(node.input(kFirstCarried + i)));
       carried.back().elements.reset();
     }
-    require(infer_body(node, carried), ErrorCode::InvalidArgument, "the body cannot run on inputs of these shapes");
+    if (!infer_body(node, carried)) throw_cause(*node.node().regions[0]);
     const std::vector<Edge*>& results = node.node().regions[0]->outputs();
     require(results[0]->fact.type == DataType::Bool, ErrorCode::InvalidGraph, "the body's first output must be a bool");
     for (size_t i = 0; i < carried_count; ++i) {
@@ -247,7 +256,7 @@ void If::infer(Inference& node) const {
   require_own_inputs_valid(node);
   require_type(node, 0, Types::Bool);
   require_scalar(node, 0);
-  require(then_can_run || else_can_run, ErrorCode::InvalidArgument, "neither branch can run on inputs of these shapes");
+  if (!then_can_run && !else_can_run) throw_cause(then_branch);
   const std::optional<Dims> condition = tracked_elements(node.input(0));
   for (size_t i = 0; i < node.output_count(); ++i) {
     const Fact if_true = without_constant((then_can_run ? then_branch : else_branch).outputs()[i]->fact);

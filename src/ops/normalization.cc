@@ -216,13 +216,15 @@ void apply_softmax(SoftmaxKind kind, double* x, int64_t end, int64_t step) {
   }
   const double shift = x[highest];
   const bool gives_logarithm = kind == SoftmaxKind::LogSoftmax;
-  double sum = 0;
+  // The largest weight, which is 1, is kept out: beside it the logarithm would lose a small remainder.
+  double others = 0;
   for (int64_t i = 0; i < end; i += step) {
     const double weight = std::exp(x[i] - shift);
     x[i] = gives_logarithm ? x[i] - shift : weight;
-    sum += weight;
+    others += i == highest ? weight - 1 : weight;
   }
-  const double log_sum = std::log(sum);
+  const double sum = 1 + others;
+  const double log_sum = std::log1p(others);
   for (int64_t i = 0; i < end; i += step) x[i] = gives_logarithm ? x[i] - log_sum : x[i] / sum;
 }
 

@@ -180,9 +180,12 @@ void Resize::infer(Inference& node) const {
   const Dims& input = node.shape(0);
   const std::vector<size_t> listed = listed_axes(*this, input.size());
   Dims shape = input;
-  for (const size_t axis : listed) shape[axis] = Dim::fresh();
-  // What holds even if the lengths of the lists are not known yet.
-  node.set_shape(0, shape);
+  const auto is_open = [&](size_t index) { return node.has_input(index) && node.data(index) == nullptr; };
+  if (is_open(kScales) || is_open(kSizes)) {
+    // This much holds even if the lengths of the lists are not known yet.
+    for (const size_t axis : listed) shape[axis] = Dim::fresh();
+    node.set_shape(0, shape);
+  }
 
   const auto is_given = [&](size_t index) { return node.has_input(index) && list_length(node, index) != 0; };
   const bool has_scales = is_given(kScales);

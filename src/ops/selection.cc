@@ -81,7 +81,8 @@ struct TopK final : Operator {
     require_scalar(node, 1);
     Dims shape = node.shape(0);
     Dim& size = shape[normalize_axis(axis, shape.size())];
-    const Dim k = node.elements(1).value_or(fresh_dims(1)).front();
+    const std::optional<Dims> given = node.elements(1);
+    const Dim k = given ? given->front() : Dim::fresh();
     require(!provably_differ(k, size) || k.value() < size.value(), ErrorCode::InvalidArgument,
             "k is {}, but the axis has only {} elements", k.value(), size.value());
     size = k;

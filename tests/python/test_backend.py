@@ -1,0 +1,121 @@
+"""ONNX's own conformance cases, with its own tolerances."""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
+from onnx.reference import ReferenceEvaluator
+
+import turnout
+from node_models import LEVELS, run_peer, session
+
+with warnings.catch_warnings():
+    # The generators overflow and divide by zero on purpose.
+    warnings.simplefilter("ignore")
+    CASES = {case.name: case for kind in ("node", "simple", "real") for case in load_model_tests(kind=kind)}
+
+LISTED = Path(__file__).with_name("backend_unsupported.txt").read_text().splitlines()
+UNSUPPORTED = {line for line in LISTED if line and not line.startswith("#")}
+
+
+def run_reference(model, feeds):
+    return ReferenceEvaluator(model).run(None, feeds)
+
+
+# Cases whose stored result Turnout does not aim for, with the judge that takes its place.
+DISPUTED = {
+    # It counts what hangs over the padding, which ONNX's other cases and onnxruntime do not.
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": run_peer,
+    # It carries NumPy's own float16 roundings, and lies two units in the last place from Turnout's result.
+    "test_attention_4d_causal_fp16_expanded": run_peer,
+    # Before opset 29 the expanded graph rounds 1 + x to 1, so nothing that runs it as written gives the stored log(1 + x).
+    **{name: run_reference for name in CASES if re.search("small_log_probability.*_expanded(_ver18)?$", name)},
+}
+
+
+def to_python(value):
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    if isinstance(value, list):
+        return [to_python(item) for item in value]
+    return None if value is None else np.asarray(value)
+
+
+def read_values(folder, prefix, declarations):
+    values = []
+    for index, declared in enumerate(declarations):
+        content = (folder / f"{prefix}_{index}.pb").read_bytes()
+        if declared.type.HasField("sequence_type"):
+            values.append(numpy_helper.to_list(onnx.SequenceProto.FromString(content)))
+        else:
+            values.append(onnx.TensorProto.FromString(content))
+    return values
+
+
+def fed_inputs(model):
+    constants = {initializer.name for initializer in model.graph.initializer}
+    return [declared for declared in model.graph.input if declared.name not in constants]
+
+
+def load(case):
+    """The model, and its pairs of inputs and expected outputs."""
+    if case.model is not None:
+        return case.model, case.data_sets
+    if case.kind == "real":
+        path = Path(onnx.__file__).parents[1] / case.url
+        model = onnx.load(path)
+        inputs = [Runner.generate_dummy_data(declared) for declared in fed_inputs(model)]
+        return model, [(inputs, read_values(path.parent, f"{path.stem}_output", model.graph.output))]
+    model = onnx.load(Path(case.model_dir) / "model.onnx")
+    return model, [
+        (read_values(folder, "input", fed_inputs(model)), read_values(folder, "output", model.graph.output))
+        for folder in Path(case.model_dir).glob("test_data_set_*")
+    ]
+
+
+def assert_similar(actual, expected, case):
+    if isinstance(expected, list):
+        assert isinstance(actual, list)
+        for item, wanted in zip(actual, expected, strict=True):
+            assert_similar(item, wanted, case)
+    elif expected is None:
+        assert actual is None
+    else:
+        Runner.assert_similar_outputs([expected], [actual], case.rtol, case.atol)
+
+
+def check(case, level, judge=None):
+    model, data_sets = load(case)
+    assert data_sets
+    loaded = session(model, level)
+    for inputs, outputs in data_sets:
+        feeds = {declared.name: to_python(value) for declared, value in zip(fed_inputs(model), inputs, strict=True)}
+        assert_similar(loaded.run(None, feeds), judge(model, feeds) if judge else to_python(list(outputs)), case)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("name", sorted(CASES.keys() - UNSUPPORTED - DISPUTED.keys()))
+def test_supported(name, level):
+    check(CASES[name], level)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("name", sorted(DISPUTED))
+def test_disputed(name, level):
+    check(CASES[name], level, DISPUTED[name])
+    with pytest.raises(AssertionError, match="Not equal to tolerance"):
+        check(CASES[name], level)
+
+
+@pytest.mark.parametrize("name", sorted(UNSUPPORTED))
+def test_listed_as_unsupported(name):
+    """Neither a wrong answer nor a right one: a case that has come to pass must leave the list."""
+    for level in LEVELS:
+        with pytest.raises(turnout.NotImplemented):
+            check(CASES[name], level)
