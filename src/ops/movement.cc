@@ -50,10 +50,11 @@ struct BlockShuffle final : Operator {
   }
 
   void infer(Inference& node) const override {
-    const Dims x = node.shape_of_rank(0, 4);
+    Dims shape = node.shape_of_rank(0, 4);
     const Dim area = Dim(block) * block;
-    node.set_shape(0, to_space ? Dims{x[0], divided(x[1], area), x[2] * block, x[3] * block}
-                               : Dims{x[0], x[1] * area, divided(x[2], block), divided(x[3], block)});
+    shape[1] = to_space ? divided(shape[1], area) : shape[1] * area;
+    for (const size_t axis : {2, 3}) shape[axis] = to_space ? shape[axis] * block : divided(shape[axis], block);
+    node.set_shape(0, std::move(shape));
   }
 
   void evaluate(const Operands& operands) const override {

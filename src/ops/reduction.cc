@@ -82,9 +82,9 @@ void reduce(ReduceKind kind, const Tensor& input, const Shape& kept, Tensor& out
   if (kind == SumSquare || kind == L2) {
     folding.fold(0, [](T r, T x, int64_t) { return wrapping_add(r, wrapping_multiply(x, x)); });
   }
-  const auto count = static_cast<T>(input.size() / output.size());
+  const int64_t count = input.size() / output.size();
   if (kind == Mean && (count != 0 || std::is_floating_point_v<T>)) {
-    for (T& result : folding.results) result /= count;
+    for (T& result : folding.results) result /= static_cast<T>(count);
   }
   if constexpr (std::is_floating_point_v<T>) {
     if (kind == LogSumExp) log_sum_exp(folding);

@@ -34,7 +34,7 @@ DISPUTED = {
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": run_peer,
     # It carries NumPy's own float16 roundings, and lies two units in the last place from Turnout's result.
     "test_attention_4d_causal_fp16_expanded": run_peer,
-    # Before opset 29 the expanded graph rounds 1 + x to 1, so nothing that runs it as written gives the stored log(1 + x).
+    # Before opset 29 the expanded graph rounds 1 + x to 1, so it cannot give the stored log(1 + x).
     **{name: run_reference for name in CASES if re.search("small_log_probability.*_expanded(_ver18)?$", name)},
 }
 

@@ -3,7 +3,6 @@
 import resource
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -11,6 +10,7 @@ from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 import turnout
 from node_models import assert_same, f32, floats, graph, i64, model, node, session, value
+from small_models import NUMERIC_TYPES
 
 X = value("x", shape=[2])
 NEGATE = node("Neg", "x", "y")
@@ -40,11 +40,7 @@ def choose(condition, output, then_nodes, else_nodes):
 
 
 @pytest.mark.parametrize("size", [3, 2000])
-@pytest.mark.parametrize(
-    "dtype",
-    [bool, np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
-    + [np.float16, ml_dtypes.bfloat16, np.float32, np.float64],
-)
+@pytest.mark.parametrize("dtype", NUMERIC_TYPES)
 def test_elements_in_typed_fields(dtype, size):
     array = (np.arange(size) - 1).astype(dtype)
     stored = model([], [], ["w"])
