@@ -86,6 +86,13 @@ HWY_INLINE Vector log(Vector x) {
   return hn::IfThenElse(hn::Lt(x, zero()), splat(std::numeric_limits<float>::quiet_NaN()), y);
 }
 
+/// For finite x. The quotient undoes the rounding of 1 + x.
+HWY_INLINE Vector log1p(Vector x) {
+  const Vector sum = hn::Add(x, splat(1.0F));
+  const Vector kept = hn::Sub(sum, splat(1.0F));
+  return hn::IfThenElse(hn::Eq(kept, zero()), x, hn::Mul(log(sum), hn::Div(x, kept)));
+}
+
 HWY_INLINE Vector sigmoid(Vector x) {
   const Vector small = exp_nonpositive(hn::Neg(hn::Abs(x)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, zero()), small, splat(1.0F)), hn::Add(small, splat(1.0F)));

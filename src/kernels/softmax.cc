@@ -17,26 +17,43 @@ HWY_INLINE Vector load_or_lowest(const float* x, int64_t count) {
   return HWY_LIKELY(count >= kLanes) ? load(x) : first_or(load_first(x, count), count, splat(-kInfinity));
 }
 
+/// The sum of a softmax's weights, with those of exactly 1 kept apart. The rest may be too small to show beside a 1,
+/// and yet they are all that the likeliest class's log-probability consists of.
+struct WeightSum {
+  HWY_INLINE void add(Vector shifted, Vector weight) {
+    const auto is_largest = hn::Eq(shifted, zero());
+    ones = hn::Add(ones, hn::IfThenElseZero(is_largest, weight));
+    // Kahan's sum, since over a vocabulary a plain one would drop the small terms.
+    const Vector term = hn::Sub(hn::IfThenZeroElse(is_largest, weight), lost);
+    const Vector next = hn::Add(rest, term);
+    lost = hn::Sub(hn::Sub(next, rest), term);
+    rest = next;
+  }
+
+  HWY_INLINE Vector reciprocal() const { return hn::Div(splat(1.0F), hn::Add(ones, rest)); }
+  HWY_INLINE Vector logarithm() const { return log1p(hn::Add(hn::Sub(ones, splat(1.0F)), rest)); }
+
+  Vector ones;
+  Vector rest;
+  Vector lost;
+};
+
 void softmax_rows(const float* x, int64_t rows, int64_t length, bool logarithm, float* y) {
   for (int64_t row = 0; row < rows; ++row, x += length, y += length) {
     Vector largest = splat(-kInfinity);
     for (int64_t i = 0; i < length; i += kLanes) largest = at_least(largest, load_or_lowest(x + i, length - i));
     largest = hn::MaxOfLanes(Tag(), largest);
-    // Kahan's sum, since over a vocabulary a plain one would drop the small terms.
-    Vector sum = zero();
-    Vector lost = zero();
+    WeightSum sum = {zero(), zero(), zero()};
     for (int64_t i = 0; i < length; i += kLanes) {
       const Vector shifted = hn::Sub(load_or_lowest(x + i, length - i), largest);
       const Vector weight = exp_nonpositive(shifted);
-      const Vector term = hn::Sub(weight, lost);
-      const Vector next = hn::Add(sum, term);
-      lost = hn::Sub(hn::Sub(next, sum), term);
-      sum = next;
+      sum.add(shifted, weight);
       store_up_to(logarithm ? shifted : weight, y + i, length - i);
     }
-    sum = hn::SumOfLanes(Tag(), sum);
-    const Vector factor = logarithm ? splat(1.0F) : hn::Div(splat(1.0F), sum);
-    const Vector offset = logarithm ? log(sum) : zero();
+    sum.ones = hn::SumOfLanes(Tag(), sum.ones);
+    sum.rest = hn::SumOfLanes(Tag(), sum.rest);
+    const Vector factor = logarithm ? splat(1.0F) : sum.reciprocal();
+    const Vector offset = logarithm ? sum.logarithm() : zero();
     for (int64_t i = 0; i < length; i += kLanes) {
       store_up_to(hn::MulSub(load_up_to(y + i, length - i), factor, offset), y + i, length - i);
     }
@@ -49,15 +66,15 @@ void softmax_columns(const float* x, int64_t length, int64_t stride, int64_t col
     const int64_t count = columns - c;
     Vector largest = splat(-kInfinity);
     for (int64_t i = c; i < end; i += stride) largest = at_least(largest, load_up_to(x + i, count));
-    Vector sum = zero();
+    WeightSum sum = {zero(), zero(), zero()};
     for (int64_t i = c; i < end; i += stride) {
       const Vector shifted = hn::Sub(load_up_to(x + i, count), largest);
       const Vector weight = exp_nonpositive(shifted);
-      sum = hn::Add(sum, weight);
+      sum.add(shifted, weight);
       store_up_to(logarithm ? shifted : weight, y + i, count);
     }
-    const Vector factor = logarithm ? splat(1.0F) : hn::Div(splat(1.0F), sum);
-    const Vector offset = logarithm ? log(sum) : zero();
+    const Vector factor = logarithm ? splat(1.0F) : sum.reciprocal();
+    const Vector offset = logarithm ? sum.logarithm() : zero();
     for (int64_t i = c; i < end; i += stride)
       store_up_to(hn::MulSub(load_up_to(y + i, count), factor, offset), y + i, count);
   }

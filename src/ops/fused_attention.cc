@@ -64,12 +64,12 @@ AttentionLayout::AttentionLayout(const FusedAttention& attention, const Operands
 }
 
 void FusedAttention::evaluate(const Operands& operands) const {
-  using enum AttentionLayout::Operand;
-  const AttentionLayout layout(*this, operands);
+  using Layout = AttentionLayout;
+  const Layout layout(*this, operands);
   std::vector<double> weights(layout.keys);
   for (int64_t head = 0; head < layout.heads.outer_count(0); ++head) {
-    int64_t starts[kOperandCount];
-    for (size_t operand = 0; operand < kOperandCount; ++operand)
+    int64_t starts[Layout::kOperandCount];
+    for (size_t operand = 0; operand < Layout::kOperandCount; ++operand)
       starts[operand] = layout.heads.outer_offset(operand, head, 0);
     const auto index = [&](size_t operand, int64_t row, int64_t column) {
       return starts[operand] + row * layout.row_strides[operand] + column * layout.column_strides[operand];
@@ -80,16 +80,16 @@ void FusedAttention::evaluate(const Operands& operands) const {
     for (int64_t query = 0; query < layout.queries; ++query) {
       for (int64_t key = 0; key < layout.keys; ++key) {
         double product = 0;
-        for (int64_t d = 0; d < layout.depth; ++d) product += at(Query, query, d) * at(Key, d, key);
+        for (int64_t d = 0; d < layout.depth; ++d) product += at(Layout::Query, query, d) * at(Layout::Key, d, key);
         // Rounded as the unfused nodes round it: a mask of the lowest float swallows the product.
-        weights[key] =
-            static_cast<float>(scale * product + (operands.optional_input(Mask) != nullptr ? at(Mask, query, key) : 0));
+        weights[key] = static_cast<float>(
+            scale * product + (operands.optional_input(Layout::Mask) != nullptr ? at(Layout::Mask, query, key) : 0));
       }
       softmax_in_place(weights, zeroes_nan_weights);
       for (int64_t column = 0; column < layout.width; ++column) {
         double sum = 0;
-        for (int64_t key = 0; key < layout.keys; ++key) sum += weights[key] * at(Value, key, column);
-        operands.output().data<float>()[index(Output, query, column)] = static_cast<float>(sum);
+        for (int64_t key = 0; key < layout.keys; ++key) sum += weights[key] * at(Layout::Value, key, column);
+        operands.output().data<float>()[index(Layout::Output, query, column)] = static_cast<float>(sum);
       }
     }
   }

@@ -142,7 +142,7 @@ Launch bind_kernel(const FusedAttention& op, const Machine& machine, const Opera
   // Each part of a head packs the keys and values again, so heads are cut only when there are too few for the threads.
   const int64_t threads = machine.pool->threads();
   const int64_t parts = heads % threads == 0 ? 1 : std::min(tiles, divide_up(4 * threads, heads));
-  const double cost = static_cast<double>((layout.queries / parts + 8) * layout.keys) *
+  const double cost = static_cast<double>((divide_up(layout.queries, parts) + 8) * layout.keys) *
                       (0.5 + 0.02 * static_cast<double>(layout.depth + layout.width));
   return {[=, &op, &machine](float* /*scratch*/) {
     machine.pool->run_ranges(heads * parts, cost, [&](int64_t begin, int64_t end) {
