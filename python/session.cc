@@ -88,7 +88,7 @@ void set_providers(Session& session, const Providers& providers) {
 
 nb::list shape_of(const ValueInfo& info) {
   nb::list shape;
-  if (!info.shape) return shape;
+  if (!info.shape || info.is_sequence) return shape;
   for (const Dimension& dimension : *info.shape) {
     if (dimension.size) {
       shape.append(*dimension.size);

@@ -24,7 +24,7 @@ struct ValueInfo {
   DataType element_type = DataType::Undefined;
   bool is_sequence = false;
   bool is_optional = false;
-  /// Absent where the rank is unknown.
+  /// Absent where the rank is unknown. For a sequence, that of its elements.
   std::optional<std::vector<Dimension>> shape;
 };
 

@@ -127,7 +127,7 @@ Dimension parse_dimension(std::string_view bytes) {
 void parse_tensor_type(std::string_view bytes, ValueInfo& info) {
   for_each_field(bytes, [&](const Field& field) {
     if (field.number() == 1 && field.integer() != 0) info.element_type = require_data_type(field.integer());
-    if (field.number() != 2 || info.is_sequence) return;
+    if (field.number() != 2) return;
     std::vector<Dimension>& shape = info.shape.emplace();
     for_each_field(field.bytes(), [&](const Field& entry) {
       if (entry.number() == 1) shape.push_back(parse_dimension(entry.bytes()));

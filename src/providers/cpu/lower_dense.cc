@@ -11,7 +11,7 @@ namespace {
 
 /// Gemm's C may not enlarge the product, as an Add would let it. So it must provably fit.
 bool fits_product(const Fact& c, const Dims& product) {
-  if (!c.shape || c.shape->size() > 2) return false;
+  if (!c.shape || c.shape->size() > product.size()) return false;
   return std::equal(c.shape->rbegin(), c.shape->rend(), product.rbegin(), [](const Dim& size, const Dim& wanted) {
     return size == 1 || size == wanted || !size.is_constant();
   });
@@ -20,7 +20,7 @@ bool fits_product(const Fact& c, const Dims& product) {
 void lower_gemm(Graph& graph, Node& node, const Gemm& gemm) {
   Edge* a = node.input(0);
   Edge* c = node.input(2);
-  if (!a->fact.has_rank(2) || !node.output()->fact.shape) return;
+  if ((gemm.transpose_a && !a->fact.has_rank(2)) || !node.output()->fact.shape) return;
   if (c != nullptr && !fits_product(c->fact, *node.output()->fact.shape)) return;
   const auto scaled = [&](Edge* edge, float factor) {
     if (factor == 1) return edge;
