@@ -21,6 +21,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 function(turnout_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
@@ -28,6 +29,7 @@ function(turnout_warnings target)
 endfunction()
 
 add_subdirectory(src)
+add_subdirectory(worker)
 add_subdirectory(cli)
 if(TURNOUT_PYTHON)
   add_subdirectory(python)

@@ -8,7 +8,7 @@ ARGS ?=
 WERROR ?= $(if $(CI),ON,OFF)
 
 PYTHON := .venv/bin/python
-CXX_FILES = $(shell find bench cli examples include python src tests -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find bench cli examples include python src tests worker -name '*.cc' -o -name '*.h')
 
 export PYTHONPATH := $(abspath $(BUILD))/python
 export ORT_DISABLE_TELEMETRY := 1

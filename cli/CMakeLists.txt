@@ -7,6 +7,7 @@ add_executable(turnout_cli files.cc half.cc inputs.cc main.cc model_arguments.cc
 target_link_libraries(turnout_cli PRIVATE Turnout::turnout fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(turnout_cli PROPERTIES OUTPUT_NAME turnout RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 turnout_warnings(turnout_cli)
+add_dependencies(turnout_cli turnout_worker)
 
 if(SKBUILD)
   install(TARGETS turnout_cli RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT wheel)

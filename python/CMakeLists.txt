@@ -9,6 +9,7 @@ nanobind_add_module(turnout_python NOMINSIZE NB_SUPPRESS_WARNINGS arrays.cc modu
 target_link_libraries(turnout_python PRIVATE Turnout::turnout Python::NumPy)
 set_target_properties(turnout_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}")
 turnout_warnings(turnout_python)
+add_dependencies(turnout_python turnout_worker)
 
 # Links, not copies: the package in the build folder is importable, and follows edits without a rebuild.
 file(GLOB files CONFIGURE_DEPENDS turnout/*.py turnout/*.pyi turnout/py.typed)

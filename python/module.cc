@@ -26,6 +26,10 @@ const char* exception_name(ErrorCode code) {
       return "NotImplemented";
     case ErrorCode::Fail:
       return "Fail";
+    case ErrorCode::Placement:
+      return "PlacementError";
+    case ErrorCode::Provider:
+      return "ProviderError";
   }
   return "Error";
 }

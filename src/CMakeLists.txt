@@ -1,6 +1,7 @@
 turnout_dependency(fmt)
 turnout_dependency(hwy)
 turnout_dependency(protozero)
+turnout_dependency(nlohmann_json)
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
@@ -8,6 +9,10 @@ add_library(turnout STATIC ${sources})
 add_library(Turnout::turnout ALIAS turnout)
 target_include_directories(turnout PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_features(turnout PUBLIC cxx_std_20)
-target_link_libraries(turnout PRIVATE fmt::fmt hwy::hwy protozero::protozero Threads::Threads)
+target_link_libraries(turnout PRIVATE fmt::fmt hwy::hwy protozero::protozero nlohmann_json::nlohmann_json
+                                      Threads::Threads ${CMAKE_DL_LIBS})
+turnout_embed(turnout placement/page.html)
 set_property(SOURCE session/session.cc APPEND PROPERTY COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE providers/worker_path.cc APPEND PROPERTY COMPILE_DEFINITIONS
+             TURNOUT_WORKER_FOLDER="$<IF:$<BOOL:${SKBUILD}>,,${PROJECT_BINARY_DIR}/bin>")
 turnout_warnings(turnout)

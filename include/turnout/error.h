@@ -13,6 +13,8 @@ enum class ErrorCode {
   InvalidGraph,     ///< The model breaks the ONNX specification.
   NotImplemented,   ///< The model is valid, but needs an operator or a type that Turnout lacks.
   Fail,             ///< Anything else: a newer opset, a cancelled run, no memory left.
+  Placement,        ///< The listed providers, or the pins, leave a node with nowhere to run.
+  Provider,         ///< A device or its driver failed. The error is a ProviderError.
 };
 
 /// Every failure that Turnout reports. A session stays usable after one.
@@ -28,6 +30,19 @@ class Error : public std::runtime_error {
  private:
   ErrorCode code_;
   std::string node_;
+};
+
+enum class ProviderCause { Unavailable, Busy, OutOfMemory, Lost, Timeout, Compile };
+
+class ProviderError : public Error {
+ public:
+  ProviderError(ProviderCause cause, const std::string& message, std::string node = {})
+      : Error(ErrorCode::Provider, message, std::move(node)), cause_(cause) {}
+
+  ProviderCause cause() const noexcept { return cause_; }
+
+ private:
+  ProviderCause cause_;
 };
 
 }  // namespace turnout

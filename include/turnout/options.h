@@ -18,24 +18,42 @@ enum class OptimizationLevel {
 
 enum class LogLevel { Verbose, Info, Warning, Error, Fatal };
 
+struct LogMessage {
+  LogLevel level;
+  std::string_view text;
+  /// It warns that work will not run where the list of providers asked for it.
+  bool is_fallback = false;
+};
+
 struct ProviderChoice {
   /// Short ("cpu", in any letter case) or full ("CPUExecutionProvider").
   std::string name;
   std::map<std::string, std::string> options = {};
 };
 
+struct Pin {
+  /// "op:" and an operator, or a glob on node names.
+  std::string pattern;
+  /// One of those listed. Add ":" and its device_id to choose between two entries with one name.
+  std::string provider;
+};
+
 struct SessionOptions {
   /// In order of priority. Nothing runs on a provider that is not listed. Empty means the best that works.
   std::vector<ProviderChoice> providers;
+  /// The first that matches a node decides where it runs.
+  std::vector<Pin> pins;
   /// The threads of one run, the caller's included. 0 means every core that the process may use.
   int threads = 0;
   OptimizationLevel optimization = OptimizationLevel::All;
   /// Fixes the inputs' named dimensions, as if the file had these sizes.
   std::map<std::string, int64_t> dimensions;
+  /// onnxruntime's session config entries. A key that it does not have gets a warning.
+  std::map<std::string, std::string> config;
   /// Messages below this level are dropped.
   LogLevel log_level = LogLevel::Warning;
   /// Receives the messages, on the thread that called the session. Without it they go to standard error.
-  std::function<void(LogLevel, std::string_view)> log;
+  std::function<void(const LogMessage&)> log;
 };
 
 struct RunOptions {

@@ -8,8 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "turnout/devices.h"
 #include "turnout/model_info.h"
 #include "turnout/options.h"
+#include "turnout/placement.h"
 #include "turnout/value.h"
 
 namespace turnout {
@@ -23,8 +25,8 @@ struct Input {
 class Session {
  public:
   explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
-  /// The bytes are needed during this call only. Such a model cannot have external data.
-  static Session from_bytes(std::span<const std::byte> model, const SessionOptions& options = {});
+  /// The weights are copied, so the bytes are needed during this call only. Such a model cannot have external data.
+  static Session from_bytes(std::span<const std::byte> bytes, const SessionOptions& options = {});
 
   Session(Session&& other) noexcept;
   Session& operator=(Session&& other) noexcept;
@@ -39,8 +41,11 @@ class Session {
 
   /// The providers in use, in order, by their full names.
   std::vector<ProviderChoice> providers() const;
-  /// Replaces the list of providers. On an error the session stays as it was.
+  /// Replaces the list of providers, even if the model's file has moved or gone. Runs in flight finish as they began.
+  /// On an error the session stays as it was.
   void set_providers(const std::vector<ProviderChoice>& providers);
+
+  Placement placement() const;
 
   /// Returns the named outputs in that order, or all of them if none is named. Each has memory of its own.
   std::vector<Value> run(const std::vector<Input>& inputs, const std::vector<std::string>& output_names = {},
@@ -52,8 +57,8 @@ class Session {
   std::unique_ptr<State> state_;
 };
 
-/// The full names of the providers that work on this machine, best first.
-std::vector<std::string> available_providers();
+/// The placement that a session would have, with the same warnings and errors. No device is opened.
+Placement explain(const std::filesystem::path& path, const SessionOptions& options = {});
 
 std::string_view version();
 

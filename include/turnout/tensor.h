@@ -10,6 +10,8 @@
 
 namespace turnout {
 
+class DeviceBuffer;
+
 using Shape = std::vector<int64_t>;
 
 /// A dense row-major array in host memory. Copies of a Tensor share its elements; clone() does not.
@@ -61,6 +63,8 @@ class Tensor {
   Shape shape_;
   int64_t size_ = 0;
   void* data_ = nullptr;
+  /// Inside the library a tensor may be in a device's memory. Then `data_` is an offset into this.
+  const DeviceBuffer* buffer_ = nullptr;
   std::shared_ptr<const void> owner_;
 };
 

@@ -6,7 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "base/memory.h"
+
 #include "ops/inference.h"
 
 namespace turnout {
@@ -33,7 +33,10 @@ void check_not_terminated(const RunOptions* options) {
 }
 
 Binding::Binding(const Segment& segment, const Frame& frame)
-    : segment_(segment), tensors_(segment.slots.size()), roots_(segment.slots.size()) {
+    : segment_(segment),
+      tensors_(segment.slots.size()),
+      known_(segment.device != nullptr ? segment.slots.size() : 0),
+      roots_(segment.slots.size()) {
   std::iota(roots_.begin(), roots_.end(), 0);
   size_t operand_count = 0;
   for (const Step& step : segment.steps) operand_count += step.inputs.size() + step.outputs.size();
@@ -57,7 +60,7 @@ const Fact& Binding::fact_of(int slot, const std::vector<Fact>& facts) const {
 }
 
 void Binding::enter(const Frame& frame, std::vector<Fact>& facts) {
-  for (size_t index = 0; index < segment_.slots.size(); ++index) {
+  for (int index = 0; index < std::ssize(segment_.slots); ++index) {
     const Slot& slot = segment_.slots[index];
     if (slot.origin == Slot::Origin::Step) continue;
     if (slot.origin == Slot::Origin::Frame) {
@@ -66,8 +69,11 @@ void Binding::enter(const Frame& frame, std::vector<Fact>& facts) {
       facts[index] = slot.is_keyed ? Fact::of(std::make_shared<const Constant>(value.clone()))
                                    : Fact::of(value.type(), to_dims(value.shape()));
     }
-    const Fact& fact = fact_of(static_cast<int>(index), facts);
-    tensors_[index] = fact.data() != nullptr ? *fact.data() : unplaced(fact);
+    const Fact& fact = fact_of(index, facts);
+    on_host(index) = fact.data() != nullptr ? *fact.data() : unplaced(fact);
+    if (segment_.device != nullptr)
+      tensors_[index] = slot.stored.type() != DataType::Undefined ? slot.stored : unplaced(fact);
+    if (slot.is_keyed) upload_if_read(index);
   }
 }
 
@@ -81,23 +87,27 @@ void Binding::infer_outputs(const Step& step, std::vector<Fact>& facts) {
     if (slot == kAbsent) continue;
     require_planned_type(segment_.slots[slot], outputs[i].type);
     tensors_[slot] = unplaced(outputs[i]);
+    if (segment_.device != nullptr) known_[slot] = tensors_[slot];
     facts[slot] = std::move(outputs[i]);
   }
 }
 
 Operands Binding::operands_of(const Step& step) {
-  const auto append = [this](const std::vector<int>& slots) {
-    for (const int slot : slots) operands_.push_back(slot == kAbsent ? nullptr : &tensors_[slot]);
+  const auto append = [&](const std::vector<int>& slots, Traits traits) {
+    for (size_t i = 0; i < slots.size(); ++i) {
+      const bool is_on_host = step.runs_at_bind || traits.is_shape_input(i);
+      operands_.push_back(slots[i] == kAbsent ? nullptr : is_on_host ? &on_host(slots[i]) : &tensors_[slots[i]]);
+    }
     return std::span(operands_).last(slots.size());
   };
-  return {append(step.inputs), append(step.outputs)};
+  return {append(step.inputs, step.node->op->traits()), append(step.outputs, {})};
 }
 
 void Binding::bind_step(const Step& step, std::vector<Fact>& facts) {
   infer_outputs(step, facts);
   const Operands operands = operands_of(step);
   const Operator& op = *step.node->op;
-  Launch launch = {[](float* /*scratch*/) {}};
+  Launch launch = {[](Tensor& /*scratch*/) {}};
   if (std::any_of(operands.outputs.begin(), operands.outputs.end(),
                   [](const Tensor* output) { return output != nullptr && output->size() != 0; })) {
     if (op.traits().is_view) {
@@ -118,14 +128,21 @@ void Binding::bind_step(const Step& step, std::vector<Fact>& facts) {
 void Binding::run_now(const Step& step, const Launch& launch, std::vector<Fact>& facts) {
   for (const int slot : step.outputs) {
     if (slot == kAbsent) continue;
-    Tensor& tensor = tensors_[slot];
-    tensor = launch.is_view() ? reshaped(tensors_[step.inputs.front()], tensor.shape())
+    Tensor& tensor = on_host(slot);
+    tensor = launch.is_view() ? reshaped(on_host(step.inputs.front()), tensor.shape())
                               : Tensor(tensor.type(), tensor.shape());
     facts[slot].constant = std::make_shared<const Constant>(tensor);
   }
-  if (launch.is_view()) return;
-  const auto scratch = launch.scratch_size == 0 ? nullptr : allocate_aligned(launch.scratch_size * sizeof(float));
-  launch.run(static_cast<float*>(scratch.get()));
+  Tensor scratch = launch.scratch_size == 0 ? Tensor() : Tensor(DataType::Float32, {launch.scratch_size});
+  if (!launch.is_view()) launch.run(scratch);
+  for (const int slot : step.outputs) {
+    if (slot != kAbsent) upload_if_read(slot);
+  }
+}
+
+void Binding::upload_if_read(int slot) {
+  if (segment_.device != nullptr && segment_.slots[slot].is_read_at_run)
+    tensors_[slot] = moved_to(segment_.device, known_[slot]);
 }
 
 void Binding::place_tensors() {
@@ -161,19 +178,18 @@ void Binding::place_tensors() {
       }
     }
     if (bound.launch.scratch_size == 0) continue;
-    bound.scratch_offset = static_cast<int64_t>(lifetimes.size());
+    bound.scratch = Tensor::borrow(DataType::Float32, {bound.launch.scratch_size}, nullptr);
+    in_arena_.push_back({&bound.scratch, std::ssize(lifetimes)});
     lifetimes.push_back({checked_multiply(bound.launch.scratch_size, sizeof(float)), now, now});
   }
 
   const MemoryPlan plan = plan_memory(lifetimes);
   arena_bytes_ = plan.total_bytes;
-  for (BoundStep& bound : steps_) {
-    if (bound.launch.scratch_size != 0) bound.scratch_offset = plan.offsets[bound.scratch_offset];
-  }
+  for (Placed& scratch : in_arena_) scratch.offset = plan.offsets[scratch.offset];
   for (int slot = 0; slot < slot_count; ++slot) {
     const int root = roots_[slot];
     if (lifetime_of[root] != kAbsent) {
-      in_arena_.push_back({slot, plan.offsets[lifetime_of[root]]});
+      in_arena_.push_back({&tensors_[slot], plan.offsets[lifetime_of[root]]});
     } else if (moves[root]) {
       moving_.push_back(slot);
     } else if (root != slot) {
@@ -183,32 +199,50 @@ void Binding::place_tensors() {
   allocations_.resize(slot_count);
 }
 
-void Binding::run(Frame& frame, Arena& arena, const RunOptions* options) {
-  std::byte* start = arena.reserve(arena_bytes_);
-  if (start != arena_start_) {
-    for (const Placed& placed : in_arena_) TensorStorage::point_at(tensors_[placed.slot], start + placed.offset);
+const Tensor& Binding::memory_of(int slot, const Frame& frame) const {
+  const int root = roots_[slot];
+  const Slot& source = segment_.slots[root];
+  if (source.origin == Slot::Origin::Frame) return frame[source.frame_index].tensor();
+  if (allocations_[root].type() != DataType::Undefined) return allocations_[root];
+  return !known_.empty() && known_[root].data() != nullptr ? known_[root] : tensors_[root];
+}
+
+void Binding::place_memory(Frame& frame, Arena& arena) {
+  const Tensor& memory = arena.reserve(arena_bytes_);
+  if (const std::pair start(TensorStorage::buffer(memory), memory.data()); arena_start_ != start) {
+    for (const Placed& placed : in_arena_) TensorStorage::point_at(*placed.tensor, memory, placed.offset);
     arena_start_ = start;
   }
-  for (const int slot : allocated_) allocations_[slot] = Tensor(tensors_[slot].type(), tensors_[slot].shape());
-  const auto memory_of = [&](int slot) -> const Tensor& {
-    const int root = roots_[slot];
-    const Slot& origin = segment_.slots[root];
-    if (origin.origin == Slot::Origin::Frame) return frame[origin.frame_index].tensor();
-    return allocations_[root].data() != nullptr ? allocations_[root] : tensors_[root];
-  };
-  for (const int slot : moving_) TensorStorage::point_at(tensors_[slot], memory_of(slot).data());
-
-  for (const BoundStep& bound : steps_) {
-    check_not_terminated(options);
-    try {
-      bound.launch.run(reinterpret_cast<float*>(start + bound.scratch_offset));
-    } catch (...) {
-      bound.step->node->rethrow_named();
-    }
+  for (const int index : segment_.entering_slots) {
+    const Slot& slot = segment_.slots[index];
+    Tensor& value = frame[slot.frame_index].tensor();
+    if (slot.is_read_at_run && !slot.is_keyed && device_of(value) != segment_.device)
+      value = moved_to(segment_.device, value);
   }
+  for (const int slot : allocated_)
+    allocations_[slot] = allocate_on(segment_.device, tensors_[slot].type(), tensors_[slot].shape());
+  for (const int slot : moving_) TensorStorage::point_at(tensors_[slot], memory_of(slot, frame));
+}
 
+void Binding::run(Frame& frame, Arena& arena, const RunOptions* options) {
+  place_memory(frame, arena);
+  const Node* current = nullptr;
+  try {
+    for (BoundStep& bound : steps_) {
+      current = bound.step->node;
+      check_not_terminated(options);
+      bound.launch.run(bound.scratch);
+    }
+    for (const BoundStep& bound : steps_) {
+      current = bound.step->node;
+      if (bound.launch.check) bound.launch.check();
+    }
+  } catch (...) {
+    for (const int slot : allocated_) allocations_[slot] = {};
+    current->rethrow_named();
+  }
   for (const int slot : leaving_)
-    frame[segment_.slots[slot].frame_index] = reshaped(memory_of(slot), tensors_[slot].shape());
+    frame[segment_.slots[slot].frame_index] = reshaped(memory_of(slot, frame), tensors_[slot].shape());
   for (const int slot : allocated_) allocations_[slot] = {};
 }
 

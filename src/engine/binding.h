@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/memory_plan.h"
@@ -20,17 +22,17 @@ class Binding {
   Binding(const Binding&) = delete;
   Binding& operator=(const Binding&) = delete;
 
-  /// The frame's values must have the shapes, and where they are keyed the elements, that this was bound to.
+  /// The frame's values must have the shapes that this was bound to; and keyed ones, on the host, the elements.
   void run(Frame& frame, Arena& arena, const RunOptions* options);
 
  private:
   struct BoundStep {
     const Step* step;
     Launch launch;
-    int64_t scratch_offset = 0;
+    Tensor scratch = {};
   };
   struct Placed {
-    int slot;
+    Tensor* tensor;
     int64_t offset;
   };
 
@@ -40,11 +42,17 @@ class Binding {
   Operands operands_of(const Step& step);
   void bind_step(const Step& step, std::vector<Fact>& facts);
   void run_now(const Step& step, const Launch& launch, std::vector<Fact>& facts);
+  void upload_if_read(int slot);
+  Tensor& on_host(int slot) { return segment_.device != nullptr ? known_[slot] : tensors_[slot]; }
   void place_tensors();
+  void place_memory(Frame& frame, Arena& arena);
+  const Tensor& memory_of(int slot, const Frame& frame) const;
 
   const Segment& segment_;
   /// One for each slot. Only constants and the results of shape arithmetic own their elements.
   std::vector<Tensor> tensors_;
+  /// On a device: the host's copy of what is known while binding, one for each slot.
+  std::vector<Tensor> known_;
   /// The slot whose memory each slot uses: itself, unless it is a view.
   std::vector<int> roots_;
   /// The operands of all steps, end to end.
@@ -53,7 +61,7 @@ class Binding {
 
   std::vector<Placed> in_arena_;
   int64_t arena_bytes_ = 0;
-  const std::byte* arena_start_ = nullptr;
+  std::optional<std::pair<const DeviceBuffer*, const void*>> arena_start_;
   /// The slots that get new memory in each run, those that move with it or with the frame's, and those that leave.
   std::vector<int> allocated_;
   std::vector<int> moving_;

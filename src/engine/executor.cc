@@ -68,7 +68,9 @@ Binding& Executor::binding_for(const Segment& segment, std::vector<KeyedBinding>
   key_.clear();
   for (const int index : segment.entering_slots) {
     const Slot& slot = segment.slots[index];
-    append_key(frame_[slot.frame_index].tensor(), slot.is_keyed, key_);
+    Tensor& value = frame_[slot.frame_index].tensor();
+    if (slot.is_keyed && device_of(value) != nullptr) value = moved_to(nullptr, value);
+    append_key(value, slot.is_keyed, key_);
   }
   auto found =
       std::find_if(bindings.begin(), bindings.end(), [this](const KeyedBinding& entry) { return entry.key == key_; });
@@ -90,7 +92,7 @@ void Executor::run_dynamic(const DynamicStep& step, std::vector<Executor>& regio
     return regions[region].run(std::move(arguments), options);
   };
   try {
-    step.node->op->evaluate_dynamic({inputs, outputs, step.node->capture_count, run_region});
+    step.node->op->evaluate_dynamic({inputs, outputs, step.node->capture_count, run_region, options});
   } catch (...) {
     step.node->rethrow_named();
   }

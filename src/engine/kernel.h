@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "ops/operator.h"
+#include "tensor/device.h"
 
 namespace turnout {
 
@@ -14,14 +15,16 @@ struct Launch {
   static Launch view() { return {}; }
   /// Runs the operator's plain evaluator.
   static Launch plain(const Operator& op, const Operands& operands) {
-    return {[&op, operands](float* /*scratch*/) { op.evaluate(operands); }};
+    return {[&op, operands](Tensor& /*scratch*/) { op.evaluate(operands); }};
   }
 
   bool is_view() const { return !run; }
 
-  std::function<void(float* scratch)> run;
+  std::function<void(Tensor& scratch)> run;
   /// The floats of working memory that `run` is given.
   int64_t scratch_size = 0;
+  /// Optional. It is called once every step of the stage is launched, to throw what a queued kernel found wrong.
+  std::function<void()> check = {};
 };
 
 /// One node's code and packed weights. It is immutable, and shared by all runs.
@@ -37,12 +40,15 @@ class Kernel {
   virtual Launch bind(const Operands& operands) const = 0;
 };
 
-/// What a provider adds to the engine.
+/// What a provider adds to the engine. By itself it adds nothing: every node runs its plain evaluator on the host.
 class KernelLibrary {
  public:
   virtual ~KernelLibrary() = default;
-  /// Null leaves the node to its plain evaluator. The node outlives the kernel.
-  virtual std::unique_ptr<Kernel> select(const Node& node) = 0;
+  /// Where the kernels' operands and scratch are. Shape inputs are on the host all the same.
+  virtual Device* device() const { return nullptr; }
+  /// Null leaves the node to its plain evaluator, which on a device only views and shape arithmetic may have. The node
+  /// outlives the kernel.
+  virtual std::unique_ptr<Kernel> select(const Node& /*node*/) { return nullptr; }
 };
 
 }  // namespace turnout

@@ -69,16 +69,21 @@ MemoryPlan plan_memory(std::span<const Lifetime> lifetimes) {
   return plan;
 }
 
-std::byte* Arena::reserve(int64_t bytes) {
-  if (bytes > capacity_) {
-    // A quarter to spare, so that a length that grows at every call does not reallocate at every call.
-    const int64_t capacity = capacity_ < 0 ? bytes : checked_add(bytes, bytes / 4);
-    memory_ = nullptr;
-    capacity_ = -1;
-    memory_ = allocate_long_lived(capacity);
-    capacity_ = capacity;
+const Tensor& Arena::reserve(int64_t bytes) {
+  if (bytes <= capacity_) return memory_;
+  // A quarter to spare, so that a length that grows at every call does not reallocate at every call. A device has a
+  // budget, and a pool that makes reallocating cheap.
+  const int64_t capacity = capacity_ < 0 || device_ != nullptr ? bytes : checked_add(bytes, bytes / 4);
+  memory_ = {};
+  capacity_ = -1;
+  if (device_ != nullptr) {
+    memory_ = allocate_on(device_, DataType::UInt8, {capacity});
+  } else {
+    const std::shared_ptr<void> block = allocate_long_lived(capacity);
+    memory_ = Tensor::borrow(DataType::UInt8, {capacity}, block.get(), block);
   }
-  return static_cast<std::byte*>(memory_.get());
+  capacity_ = capacity;
+  return memory_;
 }
 
 }  // namespace turnout

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <vector>
+
+#include "tensor/device.h"
 
 namespace turnout {
 
@@ -27,10 +28,12 @@ MemoryPlan plan_memory(std::span<const Lifetime> lifetimes);
 /// The memory that a plan's offsets count from. It only grows.
 class Arena {
  public:
-  std::byte* reserve(int64_t bytes);
+  explicit Arena(Device* device) : device_(device) {}
+  const Tensor& reserve(int64_t bytes);
 
  private:
-  std::shared_ptr<void> memory_;
+  Device* device_;
+  Tensor memory_;
   int64_t capacity_ = -1;
 };
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/error.h"
 #include "engine/stages.h"
 
 namespace turnout {
@@ -14,7 +15,7 @@ class PlanCompiler {
   PlanCompiler(Graph& graph, KernelLibrary& kernels) : graph_(graph), kernels_(kernels) {}
 
   Plan compile() && {
-    const std::vector<Stage> stages = split_into_stages(graph_);
+    const std::vector<Stage> stages = split_into_stages(graph_, kernels_.device() != nullptr);
     for (size_t index = 0; index < stages.size(); ++index) {
       for (const Node* node : stages[index].nodes) stage_of_[node] = index;
     }
@@ -95,8 +96,31 @@ class PlanCompiler {
     return slot;
   }
 
+  void select_kernel(Step& step) {
+    const bool on_device = kernels_.device() != nullptr;
+    if (on_device && (step.runs_at_bind || step.node->op->traits().is_view)) return;
+    step.kernel = kernels_.select(*step.node);
+    require(step.kernel != nullptr || !on_device, ErrorCode::NotImplemented, "the device has no kernel for it");
+  }
+
+  void note_read(const Step& step, size_t index, Slot& slot) {
+    if (step.kernel != nullptr && !step.kernel->reads_input(index)) return;
+    const Edge& edge = *step.node->input(index);
+    Device* device = kernels_.device();
+    const bool at_run = !step.runs_at_bind && !step.node->op->traits().is_shape_input(index);
+    slot.is_read_at_run |= at_run;
+    if (!edge.is_constant()) return;
+    if (device == nullptr || !at_run) {
+      slot.fact.constant = loaded(edge);
+      return;
+    }
+    const auto [entry, is_new] = uploaded_.try_emplace(&edge);
+    if (is_new) entry->second = upload_constant(*device, *edge.fact.constant);
+    slot.stored = entry->second;
+  }
+
   Segment segment(const Stage& stage) {
-    Segment segment;
+    Segment segment = {.device = kernels_.device()};
     std::unordered_map<const Edge*, int> slots = {{nullptr, kAbsent}};
     const auto slot_of = [&](const Edge* edge) {
       const auto [entry, is_new] = slots.try_emplace(edge, static_cast<int>(segment.slots.size()));
@@ -108,11 +132,10 @@ class PlanCompiler {
     for (const Node* node : stage.nodes) {
       Step& step = segment.steps.emplace_back(Step{.node = node, .runs_at_bind = stage.runs_at_bind.contains(node)});
       try {
-        step.kernel = kernels_.select(*node);
+        select_kernel(step);
         for (const Edge* input : node->inputs()) {
-          const bool is_read = step.kernel == nullptr || step.kernel->reads_input(step.inputs.size());
           const int slot = step.inputs.emplace_back(slot_of(input));
-          if (is_read && input != nullptr && input->is_constant()) segment.slots[slot].fact.constant = loaded(*input);
+          if (input != nullptr) note_read(step, step.inputs.size() - 1, segment.slots[slot]);
         }
       } catch (...) {
         node->rethrow_named();
@@ -129,6 +152,7 @@ class PlanCompiler {
   std::unordered_map<const Node*, size_t> stage_of_;
   std::unordered_map<const Edge*, int> frame_indices_;
   std::unordered_map<const Edge*, ConstantPtr> loaded_;
+  std::unordered_map<const Edge*, Tensor> uploaded_;
   std::unordered_map<const Edge*, size_t> compiled_uses_;
 };
 

@@ -20,8 +20,12 @@ struct Slot {
   int frame_index = kAbsent;
   /// Its elements decide shapes, so a binding holds for these elements only.
   bool is_keyed = false;
-  /// Its type; and all that inference needs to know of a constant.
+  /// A launch reads its elements, so they must be where the kernels are.
+  bool is_read_at_run = false;
+  /// Its type; and a constant's shape, with its elements if the host needs them.
   Fact fact;
+  /// A constant that a launch reads on a device.
+  Tensor stored;
 };
 
 struct Step {
@@ -35,6 +39,7 @@ struct Step {
 
 /// Steps that are bound together, and whose intermediate results share an arena.
 struct Segment {
+  Device* device = nullptr;
   std::vector<Slot> slots;
   std::vector<int> entering_slots;
   std::vector<Step> steps;

@@ -17,10 +17,6 @@ enum class Known {
   AtRun,
 };
 
-bool is_shape_input(const Node& node, size_t index) {
-  return index < 32 && (node.op->traits().shape_inputs >> index & 1);
-}
-
 bool is_small(const Edge* edge) {
   return edge == nullptr || edge->fact.static_size().value_or(Fact::kMostTracked + 1) <= Fact::kMostTracked;
 }
@@ -33,6 +29,8 @@ bool is_dynamic(const Node& node) {
 
 class StageBuilder {
  public:
+  explicit StageBuilder(bool on_device) : on_device_(on_device) {}
+
   void add(Node* node) {
     if (is_dynamic(*node)) {
       close();
@@ -54,9 +52,12 @@ class StageBuilder {
 
  private:
   bool waits_for_data(const Node& node) const {
+    const Traits traits = node.op->traits();
+    const bool needs_all = on_device_ && node.is_shape_arithmetic && !traits.reads_only_shapes;
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       const auto entry = produced_.find(node.input(i));
-      if (is_shape_input(node, i) && entry != produced_.end() && entry->second == Known::AtRun) return true;
+      if ((needs_all || traits.is_shape_input(i)) && entry != produced_.end() && entry->second == Known::AtRun)
+        return true;
     }
     return false;
   }
@@ -70,6 +71,7 @@ class StageBuilder {
   Known classify(const Node& node) const {
     const Traits traits = node.op->traits();
     if (traits.reads_only_shapes) return Known::Cheaply;
+    if (on_device_) return node.is_shape_arithmetic ? Known::Cheaply : Known::AtRun;
     if (traits.is_random) return Known::AtRun;
     Known known =
         std::all_of(node.outputs().begin(), node.outputs().end(), is_small) ? Known::Cheaply : Known::IfNeeded;
@@ -88,7 +90,7 @@ class StageBuilder {
       if (at_bind) stage.runs_at_bind.insert(node);
       if (node->op->traits().reads_only_shapes) continue;
       for (size_t i = 0; i < node->inputs().size(); ++i) {
-        if (node->input(i) != nullptr && (at_bind || is_shape_input(*node, i)))
+        if (node->input(i) != nullptr && (at_bind || node->op->traits().is_shape_input(i)))
           stage.needed_at_bind.insert(node->input(i));
       }
     }
@@ -96,6 +98,7 @@ class StageBuilder {
     produced_ = {};
   }
 
+  bool on_device_;
   std::vector<Stage> stages_;
   std::vector<std::pair<Node*, Known>> open_;
   std::unordered_map<const Edge*, Known> produced_;
@@ -103,8 +106,8 @@ class StageBuilder {
 
 }  // namespace
 
-std::vector<Stage> split_into_stages(const Graph& graph) {
-  StageBuilder builder;
+std::vector<Stage> split_into_stages(const Graph& graph, bool on_device) {
+  StageBuilder builder(on_device);
   for (Node* node : graph.nodes()) builder.add(node);
   return std::move(builder).finish();
 }

@@ -18,6 +18,7 @@ struct Stage {
 };
 
 /// Cuts the graph wherever a shape depends on data that has yet to be computed. Most graphs are one stage.
-std::vector<Stage> split_into_stages(const Graph& graph);
+/// On a device, only the nodes that are marked as shape arithmetic run while binding.
+std::vector<Stage> split_into_stages(const Graph& graph, bool on_device);
 
 }  // namespace turnout

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <string_view>
 #include <utility>
 
@@ -15,6 +16,7 @@ struct Dim::Atom {
   std::string text;
   std::vector<Dim> arguments;
   bool nonnegative = true;
+  double estimate = 1;
 };
 
 struct Dim::Term {
@@ -57,15 +59,18 @@ bool provably_at_most(const Dim& a, const Dim& b) {
 
 }  // namespace
 
-Dim Dim::fresh() { return from_terms({{1, {std::make_shared<Atom>(Atom{new_symbol(), {}, true})}}}); }
+Dim Dim::fresh_like(double typical) {
+  return from_terms({{1, {std::make_shared<Atom>(Atom{new_symbol(), {}, true, typical})}}});
+}
 
-Dim Dim::from_atom(const char* function, std::vector<Dim> arguments, bool nonnegative) {
+Dim Dim::from_atom(const char* function, std::vector<Dim> arguments, bool nonnegative, double estimate) {
   std::string text = function + turnout::to_string(arguments);
   if (arguments.empty() || text.size() > kLongestAtom) {
     text = new_symbol();
     arguments.clear();
   }
-  return from_terms({{1, {std::make_shared<Atom>(Atom{std::move(text), std::move(arguments), nonnegative})}}});
+  return from_terms(
+      {{1, {std::make_shared<Atom>(Atom{std::move(text), std::move(arguments), nonnegative, estimate})}}});
 }
 
 Dim Dim::from_terms(Terms terms) {
@@ -90,13 +95,23 @@ Dim Dim::from_terms(Terms terms) {
                            return term.factors.size() > kMostFactors;
                          });
   result.terms_ = std::make_shared<const Terms>(std::move(merged));
-  return too_large ? from_atom("", {}, result.is_provably_nonnegative()) : result;
+  return too_large ? from_atom("", {}, result.is_provably_nonnegative(), result.estimate()) : result;
 }
 
 Dim::Terms Dim::all_terms() const {
   Terms terms = is_constant() ? Terms() : *terms_;
   if (constant_ != 0) terms.push_back({constant_, {}});
   return terms;
+}
+
+double Dim::estimate() const {
+  auto total = static_cast<double>(constant_);
+  for (const Term& term : is_constant() ? std::span<const Term>() : *terms_) {
+    auto part = static_cast<double>(term.coefficient);
+    for (const auto& atom : term.factors) part *= atom->estimate;
+    total += part;
+  }
+  return std::clamp(total, -1e18, 1e18);
 }
 
 bool Dim::is_provably_nonnegative() const {
@@ -182,21 +197,24 @@ Dim floor_div(const Dim& a, const Dim& b) {
     symbolic_part.constant_ = 0;
     if (std::optional<Dim> quotient = symbolic_part.exact_quotient(b)) return *quotient + floor_div(a.constant_, b);
   }
-  return Dim::from_atom("floor_div", {a, b}, a.is_provably_nonnegative() && b.is_provably_nonnegative());
+  return Dim::from_atom("floor_div", {a, b}, a.is_provably_nonnegative() && b.is_provably_nonnegative(),
+                        std::floor(a.estimate() / std::max(1.0, b.estimate())));
 }
 
 Dim min(const Dim& a, const Dim& b) {
   if (provably_at_most(a, b)) return a;
   if (provably_at_most(b, a)) return b;
   return Dim::from_atom("min", a.to_string() < b.to_string() ? Dims{a, b} : Dims{b, a},
-                        a.is_provably_nonnegative() && b.is_provably_nonnegative());
+                        a.is_provably_nonnegative() && b.is_provably_nonnegative(),
+                        std::min(a.estimate(), b.estimate()));
 }
 
 Dim max(const Dim& a, const Dim& b) {
   if (provably_at_most(a, b)) return b;
   if (provably_at_most(b, a)) return a;
   return Dim::from_atom("max", a.to_string() < b.to_string() ? Dims{a, b} : Dims{b, a},
-                        a.is_provably_nonnegative() || b.is_provably_nonnegative());
+                        a.is_provably_nonnegative() || b.is_provably_nonnegative(),
+                        std::max(a.estimate(), b.estimate()));
 }
 
 std::vector<Dim> Dim::broadcast_members() const {
@@ -218,7 +236,7 @@ std::optional<Dim> broadcast(const Dim& a, const Dim& b) {
     if (std::find(members.begin(), members.end(), member) == members.end()) members.push_back(member);
   }
   std::sort(members.begin(), members.end(), [](const Dim& x, const Dim& y) { return x.to_string() < y.to_string(); });
-  return Dim::from_atom(kBroadcast, std::move(members), true);
+  return Dim::from_atom(kBroadcast, std::move(members), true, std::max(a.estimate(), b.estimate()));
 }
 
 Dim ceil_div(const Dim& a, const Dim& b) { return floor_div(a + b - 1, b); }

@@ -17,11 +17,15 @@ class Dim {
  public:
   Dim(int64_t value = 0) : constant_(value) {}
   /// A size, so at least 0, about which nothing else is known.
-  static Dim fresh();
+  static Dim fresh() { return fresh_like(kTypicalSize); }
+  /// The same, with the size that estimates should assume.
+  static Dim fresh_like(double typical);
 
   bool is_constant() const { return terms_ == nullptr; }
   /// Only for a constant.
   int64_t value() const { return constant_; }
+  /// Its value if each symbol had its typical size. Nothing but costs may rest on it.
+  double estimate() const;
   bool is_provably_nonnegative() const;
   std::string to_string() const;
 
@@ -38,12 +42,14 @@ class Dim {
   friend std::optional<Dim> broadcast(const Dim& a, const Dim& b);
 
  private:
+  static constexpr double kTypicalSize = 16;
+
   struct Atom;
   struct Term;
   using Terms = std::vector<Term>;
 
   static Dim from_terms(Terms terms);
-  static Dim from_atom(const char* function, std::vector<Dim> arguments, bool nonnegative);
+  static Dim from_atom(const char* function, std::vector<Dim> arguments, bool nonnegative, double estimate);
   Terms all_terms() const;
   std::optional<Dim> exact_quotient(const Dim& divisor) const;
   std::vector<Dim> broadcast_members() const;

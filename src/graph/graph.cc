@@ -35,6 +35,10 @@ void Node::rethrow_named() const {
   };
   try {
     throw;
+  } catch (const ProviderError& error) {
+    if (!error.node().empty()) throw;
+    const Error described = named(error.code(), error.what());
+    throw ProviderError(error.cause(), described.what(), described.node());
   } catch (const Error& error) {
     if (!error.node().empty()) throw;
     throw named(error.code(), error.what());
@@ -190,6 +194,8 @@ std::vector<Edge*> Graph::inline_graph(const Graph& body, std::span<Edge* const>
   for (const Node& node : body.nodes_) {
     Node* copy = add_node(node.op_type, node.op, copy_all(node.inputs_), copy_all(node.outputs_), before);
     copy->name = node.name;
+    copy->origin = node.origin;
+    copy->is_shape_arithmetic = node.is_shape_arithmetic;
     copy->capture_count = node.capture_count;
     for (const auto& region : node.regions) copy->regions.push_back(std::make_unique<Graph>(region->clone()));
   }

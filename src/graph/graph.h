@@ -64,6 +64,10 @@ class Node {
   /// also the last inputs of each of its regions.
   std::vector<std::unique_ptr<Graph>> regions;
   size_t capture_count = 0;
+  /// Its row among the nodes of the model's file, or -1. A node that takes another's place takes its row.
+  int origin = -1;
+  /// A small computation on sizes, which runs on the host while shapes are bound, whichever provider has the graph.
+  bool is_shape_arithmetic = false;
 
  private:
   friend class Graph;

@@ -78,6 +78,7 @@ class GraphBuilder {
       for (const ValueInfo& input : *inputs) scope.define(input.name, model.graph.add_input(input.name, {}));
     }
     add_body(graph, constants, scope, Context{source_.opsets}, 0);
+    model.origins = std::move(origins_);
     return model;
   }
 
@@ -135,6 +136,12 @@ class GraphBuilder {
     node->rethrow_named();
   }
 
+  int add_origin(const proto::Node& node, const Context& context) {
+    const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
+    origins_.push_back({context.prefix + name, node.op_type, enclosing_origin_});
+    return static_cast<int>(origins_.size()) - 1;
+  }
+
   ConstantPtr constant_value(const proto::Attribute& value) {
     const auto hold = [](Tensor tensor) { return std::make_shared<const Constant>(std::move(tensor)); };
     switch (value.kind) {
@@ -163,6 +170,7 @@ class GraphBuilder {
     const Bindings attributes = bind_attributes(node, context);
     require(attributes.size() == 1 && node.inputs.empty() && node.outputs.size() == 1, ErrorCode::InvalidGraph,
             "it must have one attribute, no input and one output");
+    add_origin(node, context);
     const Fact fact = Fact::of(constant_value(*attributes.begin()->second.attribute));
     scope.define(node.outputs[0], scope.graph().add_edge(context.prefix + node.outputs[0], fact));
   }
@@ -249,7 +257,10 @@ class GraphBuilder {
   void add_operator(const proto::Node& source, const Callee& callee, Scope& scope, const Context& context, int depth) {
     Graph& graph = scope.graph();
     Captures captures;
+    const int origin = add_origin(source, context);
+    const int enclosing = std::exchange(enclosing_origin_, origin);
     Attributes attributes = read_attributes(bind_attributes(source, context), scope, captures, depth);
+    enclosing_origin_ = enclosing;
     std::vector<Edge*> inputs;
     inputs.reserve(source.inputs.size());
     for (const std::string& name : source.inputs) inputs.push_back(scope.find(name));
@@ -264,6 +275,7 @@ class GraphBuilder {
 
     Node& node = *graph.add_node(source.op_type, nullptr, std::move(inputs), std::move(outputs));
     if (!source.name.empty()) node.name = context.prefix + source.name;
+    node.origin = origin;
     NodeReader reader(graph, node, callee.opset, std::move(attributes));
     node.op = read_operator(*callee.row, reader);
     if (node.regions.empty()) return;
@@ -273,6 +285,8 @@ class GraphBuilder {
 
   const proto::Model& source_;
   TensorReader& tensors_;
+  std::vector<Origin> origins_;
+  int enclosing_origin_ = -1;
   int open_calls_ = 0;
   int64_t inlined_count_ = 0;
 };

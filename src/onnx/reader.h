@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/origin.h"
 #include "turnout/model_info.h"
 
 namespace turnout {
@@ -14,6 +15,8 @@ namespace turnout {
 struct Model {
   /// Its inputs are `inputs`, then `overridable_initializers`, and have no facts yet; nor has any node's output.
   Graph graph;
+  /// What each node's `origin` counts in. Constant nodes are among them.
+  std::vector<Origin> origins;
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> overridable_initializers;
   /// One for each overridable initializer.

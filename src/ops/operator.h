@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "turnout/options.h"
 #include "turnout/value.h"
 
 namespace turnout {
@@ -13,6 +14,8 @@ class Inference;
 
 /// What the engine and the passes may assume about an operator.
 struct Traits {
+  bool is_shape_input(size_t index) const { return index < 32 && (shape_inputs >> index & 1) != 0; }
+
   /// Bit i is set if the elements of input i, and not only its shape, decide an output's shape.
   uint32_t shape_inputs = 0;
   /// The only output is the elements of input 0, in order, so it can share their memory.
@@ -49,6 +52,8 @@ struct DynamicOperands {
   std::span<Value> outputs;
   size_t capture_count;
   RegionRunner run_region;
+  /// The run's, or null.
+  const RunOptions* options = nullptr;
 };
 
 /// The one definition of an operator. A subclass holds the attributes as typed fields, in the form of the newest opset,

@@ -72,6 +72,7 @@ Edge* insert_node(Graph& graph, Node& before, std::string op_type, OperatorPtr o
 Node* replace_node(Graph& graph, Node& old_node, std::string op_type, OperatorPtr op, std::vector<Edge*> inputs) {
   Node* node = graph.add_node(std::move(op_type), std::move(op), std::move(inputs), old_node.outputs(), &old_node);
   node->name = old_node.name;
+  node->origin = old_node.origin;
   graph.remove_node(old_node);
   return node;
 }

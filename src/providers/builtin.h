@@ -9,10 +9,20 @@
 namespace turnout {
 
 struct ProviderEntry {
+  /// Empty for a provider of onnxruntime that Turnout knows by name only.
   std::string_view short_name;
   std::string_view full_name;
-  /// Null for a provider that programs ask for, but that this release lacks.
-  std::unique_ptr<Provider> (*create)();
+  /// Both are null for a provider that programs ask for, but that this release lacks. The probe need not fill in the
+  /// name, and for an accelerator it runs in the worker.
+  ProviderStatus (*probe)() = nullptr;
+  std::unique_ptr<Provider> (*create)(const ProviderSettings& settings) = nullptr;
+  /// It computes in a device's memory, and takes device_id and gpu_mem_limit.
+  bool is_accelerator = true;
+  /// "gpu" may stand for it.
+  bool may_be_gpu = false;
+  /// The options that it reads itself, and those of onnxruntime that mean nothing to it.
+  std::span<const std::string_view> own_options = {};
+  std::span<const std::string_view> ignored_options = {};
 };
 
 /// Every provider that has a name, best first. No other shared code names one.

@@ -10,14 +10,15 @@ namespace {
 void make_exclusive(Value& value) {
   if (value.is_sequence()) {
     for (Value& element : value.sequence()) make_exclusive(element);
-  } else if (value.is_tensor() && !TensorStorage::is_exclusive(value.tensor())) {
+  } else if (value.is_tensor() && device_of(value.tensor()) == nullptr &&
+             !TensorStorage::is_exclusive(value.tensor())) {
     value = value.tensor().clone();
   }
 }
 
 class EngineInstance final : public Instance {
  public:
-  explicit EngineInstance(const Plan& plan) : executor_(plan, arena_) {}
+  EngineInstance(const Plan& plan, Device* device) : arena_(device), executor_(plan, arena_) {}
 
   std::vector<Value> run(std::vector<Value> inputs, const RunOptions* options) override {
     std::vector<Value> outputs = executor_.run(std::move(inputs), options);
@@ -35,7 +36,9 @@ class EngineProgram final : public Program {
   EngineProgram(Graph graph, std::unique_ptr<KernelLibrary> kernels)
       : graph_(std::move(graph)), kernels_(std::move(kernels)), plan_(compile_plan(graph_, *kernels_)) {}
 
-  std::unique_ptr<Instance> instantiate() const override { return std::make_unique<EngineInstance>(plan_); }
+  std::unique_ptr<Instance> instantiate() const override {
+    return std::make_unique<EngineInstance>(plan_, kernels_->device());
+  }
 
  private:
   Graph graph_;

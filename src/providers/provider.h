@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "graph/graph.h"
+#include "tensor/device.h"
+#include "turnout/devices.h"
 #include "turnout/options.h"
 #include "turnout/value.h"
 
@@ -14,11 +19,13 @@ namespace turnout {
 class Instance {
  public:
   virtual ~Instance() = default;
-  /// Takes the graph's inputs in order. The results share memory with nothing.
+  /// Takes the graph's inputs in order, wherever they are. Results may stay on the provider's device; those on the host
+  /// share memory with nothing.
   virtual std::vector<Value> run(std::vector<Value> inputs, const RunOptions* options) = 0;
 };
 
-/// A compiled graph. It is immutable, so any number of its instances run at once; it must outlive them.
+/// A compiled graph. It is immutable, so any number of its instances run at once. It must outlive them, and its
+/// provider must outlive it.
 class Program {
  public:
   virtual ~Program() = default;
@@ -26,8 +33,10 @@ class Program {
 };
 
 struct Claim {
+  static Claim declined(std::string reason) { return {false, std::move(reason)}; }
+
   bool accepted = true;
-  /// Why not.
+  /// Why not, as a clause for users: "it has no kernel for LSTM". Nodes are grouped by it, so it names no node.
   std::string reason;
 };
 
@@ -37,16 +46,33 @@ struct CompileOptions {
   bool fuse = true;
 };
 
-/// Every kind of hardware, the CPU included, is reached through this.
+/// What a provider is created from.
+struct ProviderSettings {
+  /// As the probe found it.
+  DeviceInfo device;
+  /// The most that may be allocated on the device, in bytes.
+  int64_t memory_limit = 0;
+  /// The options that are the provider's own, already checked against its list of names.
+  std::map<std::string, std::string> options;
+};
+
+/// Every kind of hardware, the CPU included, is reached through this. One object serves one device for one session.
+/// Creating it and asking for claims opens no library and touches no device.
 class Provider {
  public:
   virtual ~Provider() = default;
 
-  /// Answers for each of the graph's nodes, in order, with its regions. It should not touch a device.
+  /// Answers for each of the graph's nodes, in order. For If and Loop the answer is whether their values can stay on
+  /// the device: their regions are asked about separately. The answer for shape arithmetic is ignored.
   virtual std::vector<Claim> claim(const Graph& graph) const = 0;
-  /// Takes a graph of standard operators that it has claimed, with its facts. Layout, fusion and packing are its own
-  /// affair. The program holds all its weights, and never reads the model's file.
-  virtual std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) const = 0;
+  /// The arithmetic that the options have made less exact than the model's types ask for, such as "TF32".
+  virtual std::vector<std::string> reduced_precision() const { return {}; }
+
+  /// Where its tensors live; null for the host. The first call opens the device.
+  virtual Device* device() { return nullptr; }
+  /// Takes standard operators that it has claimed, and shape arithmetic, with their facts; with regions only if it has
+  /// no device. Layout, fusion and packing are its own affair. The program never reads the model's file.
+  virtual std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) = 0;
 };
 
 }  // namespace turnout

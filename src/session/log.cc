@@ -6,10 +6,10 @@
 
 namespace turnout {
 
-void log(const SessionOptions& options, LogLevel level, std::string_view message) {
-  if (level < options.log_level) return;
-  if (options.log) return options.log(level, message);
-  std::fputs(fmt::format("turnout: {}\n", message).c_str(), stderr);
+void log(const SessionOptions& options, const LogMessage& message) {
+  if (message.level < options.log_level) return;
+  if (options.log) return options.log(message);
+  std::fputs(fmt::format("turnout: {}\n", message.text).c_str(), stderr);
 }
 
 }  // namespace turnout

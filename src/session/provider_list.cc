@@ -4,78 +4,84 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
-#include "providers/builtin.h"
-#include "session/log.h"
-#include "turnout/session.h"
+#include "base/units.h"
+#include "session/availability.h"
+#include "session/settings.h"
 
 namespace turnout {
 namespace {
 
-const ProviderEntry& find_entry(const std::string& name) {
-  std::vector<std::string_view> names;
-  for (const ProviderEntry& entry : known_providers()) {
-    if (name == entry.full_name || (!name.empty() && to_lower(name) == entry.short_name)) return entry;
-    names.push_back(entry.full_name);
-    if (!entry.short_name.empty()) names.push_back(entry.short_name);
-  }
-  fail(ErrorCode::InvalidArgument, "Unknown provider '{}'. Did you mean '{}'?", name, nearest(name, names));
+constexpr std::string_view kByMeasurement = "auto";
+
+Candidate unusable(const ProviderChoice& choice, std::string name, std::string reason) {
+  return {
+      .choice = {std::move(name), choice.options}, .requested_name = choice.name, .unusable_reason = std::move(reason)};
 }
 
-std::vector<ProviderChoice> default_choices() {
-  std::vector<ProviderChoice> choices;
-  for (std::string& name : available_providers()) choices.push_back({std::move(name)});
-  return choices;
+Candidate resolve(const ProviderEntry& entry, const ProviderChoice& choice, const SessionOptions& options) {
+  const ProviderStatus status = status_of(entry);
+  Candidate candidate = unusable(choice, status.name, status.reason);
+  candidate.short_name = entry.short_name;
+  if (entry.create == nullptr) return candidate;
+
+  ProviderOptions given = read_provider_options(entry, choice.options, options);
+  candidate.device.id = given.device_id.value_or(0);
+  if (!status.usable) return candidate;
+  if (candidate.device.id >= std::ssize(status.devices)) {
+    candidate.unusable_reason =
+        fmt::format("device_id is {}, but it has {}", candidate.device.id, count_of(status.devices.size(), "device"));
+    return candidate;
+  }
+  candidate.device = status.devices[candidate.device.id];
+  candidate.is_accelerator = entry.is_accelerator;
+  candidate.memory_limit = std::min(candidate.device.memory, given.memory_limit.value_or(candidate.device.memory));
+  candidate.provider = entry.create({candidate.device, candidate.memory_limit, std::move(given.own)});
+  return candidate;
+}
+
+Candidate resolve_any_gpu(const ProviderChoice& choice, const SessionOptions& options) {
+  std::string findings;
+  for (const ProviderEntry& entry : known_providers()) {
+    if (!entry.may_be_gpu) continue;
+    const ProviderStatus status = status_of(entry);
+    // Providers number their GPUs before their other devices.
+    if (status.usable && status.devices.front().kind == DeviceKind::Gpu) return resolve(entry, choice, options);
+    findings += fmt::format("{}{}: {}", findings.empty() ? "" : "; ", entry.short_name,
+                            status.usable ? "none of its devices is a GPU" : status.reason);
+  }
+  return unusable(choice, std::string(kAnyGpu), fmt::format("no GPU was found ({})", findings));
+}
+
+Candidate resolve(const ProviderChoice& choice, const SessionOptions& options) {
+  const std::string name = to_lower(choice.name);
+  if (name == kAnyGpu) return resolve_any_gpu(choice, options);
+  if (name == kByMeasurement) return unusable(choice, name, "this release of Turnout does not have it");
+  return resolve(find_provider(choice.name), choice, options);
+}
+
+/// The host alone: an accelerator is opened only when it is asked for. Without the host, any GPU.
+std::vector<ProviderChoice> default_choices(const SessionOptions& options) {
+  return {{std::string(forbids_cpu_fallback(options) ? kAnyGpu : known_providers().back().full_name)}};
 }
 
 }  // namespace
 
-std::vector<std::string> available_providers() {
-  std::vector<std::string> names;
-  for (const ProviderEntry& entry : known_providers()) {
-    if (entry.create != nullptr) names.emplace_back(entry.full_name);
+std::vector<Candidate> resolve_providers(const std::vector<ProviderChoice>& choices, const SessionOptions& options) {
+  std::vector<Candidate> candidates;
+  for (const ProviderChoice& choice : choices.empty() ? default_choices(options) : choices) {
+    Candidate next = resolve(choice, options);
+    const auto is_same = [&next](const Candidate& earlier) {
+      return earlier.choice.name == next.choice.name && earlier.device.id == next.device.id;
+    };
+    if (std::ranges::none_of(candidates, is_same)) candidates.push_back(std::move(next));
   }
-  return names;
-}
-
-std::vector<OpenProvider> open_providers(const std::vector<ProviderChoice>& choices, const SessionOptions& options) {
-  std::vector<OpenProvider> opened;
-  std::vector<const ProviderEntry*> seen;
-  std::vector<std::string_view> missing;
-  for (const ProviderChoice& choice : choices.empty() ? default_choices() : choices) {
-    const ProviderEntry& entry = find_entry(choice.name);
-    if (std::find(seen.begin(), seen.end(), &entry) != seen.end()) continue;
-    seen.push_back(&entry);
-    if (entry.create == nullptr) {
-      missing.push_back(entry.full_name);
-    } else {
-      opened.push_back({{std::string(entry.full_name), choice.options}, entry.create()});
-    }
+  for (Candidate& candidate : candidates) {
+    const std::string& name = candidate.choice.name;
+    const bool is_alone =
+        std::ranges::count_if(candidates, [&name](const Candidate& other) { return other.choice.name == name; }) == 1;
+    candidate.label = is_alone ? name : fmt::format("{}:{}", name, candidate.device.id);
   }
-  if (opened.empty()) {
-    fail(ErrorCode::InvalidArgument,
-         "No listed provider can be used: this release of Turnout does not have {}. Add '{}' to the list.",
-         quoted_list(missing), available_providers().back());
-  }
-  if (!missing.empty()) {
-    log(options, LogLevel::Warning,
-        fmt::format("{} was requested but cannot be used, so this model runs on {}.\n"
-                    "Cause: this release of Turnout does not have it. Take it off the list to silence this warning.",
-                    quoted_list(missing), opened.front().choice.name));
-  }
-  return opened;
-}
-
-const Provider& choose_provider(const std::vector<OpenProvider>& providers, const Graph& graph) {
-  std::string reasons;
-  for (const OpenProvider& candidate : providers) {
-    const std::vector<Claim> claims = candidate.provider->claim(graph);
-    const auto refused = std::find_if(claims.begin(), claims.end(), [](const Claim& claim) { return !claim.accepted; });
-    if (refused == claims.end()) return *candidate.provider;
-    const Node& node = *graph.nodes()[refused - claims.begin()];
-    reasons +=
-        fmt::format("\n{} declines {} node '{}': {}", candidate.choice.name, node.op_type, node.name, refused->reason);
-  }
-  fail(ErrorCode::NotImplemented, "No listed provider can run this model.{}", reasons);
+  return candidates;
 }
 
 }  // namespace turnout

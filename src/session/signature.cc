@@ -68,8 +68,10 @@ Fact input_fact(const ValueInfo& input) {
   fact.is_optional = input.is_optional;
   if (!fact.is_tensor() || !input.shape) return fact;
   fact.shape.emplace();
-  for (const Dimension& dimension : *input.shape)
-    fact.shape->push_back(dimension.size ? *dimension.size : Dim::fresh());
+  for (const Dimension& dimension : *input.shape) {
+    // A first axis is mostly a batch, and any other a length.
+    fact.shape->push_back(dimension.size ? *dimension.size : Dim::fresh_like(fact.shape->empty() ? 1 : 128));
+  }
   return fact;
 }
 

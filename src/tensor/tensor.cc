@@ -78,7 +78,9 @@ std::string to_string(std::span<const int64_t> shape) {
 }
 
 Tensor reshaped(const Tensor& tensor, Shape shape) {
-  return Tensor::borrow(tensor.type(), std::move(shape), tensor.data(), TensorStorage::owner(tensor));
+  Tensor result = Tensor::borrow(tensor.type(), std::move(shape), nullptr, TensorStorage::owner(tensor));
+  TensorStorage::point_at(result, tensor);
+  return result;
 }
 
 void copy_elements(const Tensor& source, Tensor& target) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <span>
 #include <string>
 #include <vector>
@@ -46,7 +47,13 @@ std::vector<int64_t> to_integers(const Tensor& tensor);
 class TensorStorage {
  public:
   /// Moves a borrowed tensor without rebuilding its shape.
-  static void point_at(Tensor& tensor, const void* data) { tensor.data_ = const_cast<void*>(data); }
+  static void point_at(Tensor& tensor, const Tensor& memory, int64_t byte_offset = 0) {
+    tensor.buffer_ = memory.buffer_;
+    // Through an integer, because on a device it is one.
+    tensor.data_ = std::bit_cast<void*>(std::bit_cast<intptr_t>(memory.data_) + byte_offset);
+  }
+  static const DeviceBuffer* buffer(const Tensor& tensor) { return tensor.buffer_; }
+  static void set_buffer(Tensor& tensor, const DeviceBuffer* buffer) { tensor.buffer_ = buffer; }
   static const std::shared_ptr<const void>& owner(const Tensor& tensor) { return tensor.owner_; }
   /// True if nothing else can reach these elements.
   static bool is_exclusive(const Tensor& tensor) { return tensor.owner_.use_count() == 1; }

@@ -22,7 +22,7 @@ class FaultyKernels final : public KernelLibrary {
 
   std::unique_ptr<Kernel> select(const Node& node) override {
     return std::make_unique<cpu::SimpleKernel>("faulty", [this, &node](const Operands& operands) -> Launch {
-      return {[this, &node, operands](float* /*scratch*/) {
+      return {[this, &node, operands](Tensor& /*scratch*/) {
         node.op->evaluate(operands);
         fault_(const_cast<float*>(operands.input(0).data<float>()), operands.output().data<float>());
       }};

@@ -20,7 +20,9 @@ BUILDS_ON = {
     "src/engine": ["src/ops"],
     "src/kernels": ["src/base"],
     "src/providers": ["src/onnx", "src/passes", "src/engine", "src/kernels"],
-    "src/session": ["src/providers"],
+    "src/placement": ["src/providers"],
+    "src/session": ["src/placement"],
+    "worker": ["src/providers"],
     "cli": ["include/turnout"],
     "python": ["include/turnout"],
     "examples": ["include/turnout"],
@@ -41,7 +43,7 @@ def provider_of(path):
 
 def includes(root):
     """Each (file, header of ours that it includes), relative to the root."""
-    for folder in ("include", "src", "cli", "python", "examples"):
+    for folder in ("include", "src", "cli", "python", "examples", "worker"):
         for file in sorted((root / folder).rglob("*")):
             if file.suffix not in (".h", ".cc"):
                 continue

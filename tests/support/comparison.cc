@@ -10,11 +10,6 @@
 namespace turnout::testing {
 namespace {
 
-class NoKernels final : public KernelLibrary {
- public:
-  std::unique_ptr<Kernel> select(const Node& /*node*/) override { return nullptr; }
-};
-
 std::string tensor_difference(const Tensor& actual, const Tensor& expected, double tolerance, double magnitude) {
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
     return fmt::format("is {} {}, not {} {}", type_name(actual.type()), to_string(actual.shape()),
@@ -39,7 +34,7 @@ std::string tensor_difference(const Tensor& actual, const Tensor& expected, doub
 std::vector<Value> run_plainly(const Graph& graph, const std::vector<Value>& inputs) {
   Graph copy = graph.clone();
   infer_graph(copy, OnInvalidNode::Throw);
-  return compile_with_engine(std::move(copy), std::make_unique<NoKernels>())->instantiate()->run(inputs, nullptr);
+  return compile_with_engine(std::move(copy), std::make_unique<KernelLibrary>())->instantiate()->run(inputs, nullptr);
 }
 
 std::string first_difference(const std::vector<Value>& actual, const std::vector<Value>& expected, double tolerance,

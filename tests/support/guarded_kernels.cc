@@ -69,7 +69,8 @@ class Shadows {
   void run() {
     for (const GuardedBuffer& buffer : buffers_) buffer.reset();
     copy_inputs();
-    launch_.run(reinterpret_cast<float*>(scratch_));
+    Tensor scratch = Tensor::borrow(DataType::Float32, {launch_.scratch_size}, scratch_);
+    launch_.run(scratch);
     require(std::ranges::all_of(buffers_, &GuardedBuffer::is_intact), ErrorCode::Fail, "it wrote outside its operands");
     for (size_t i = 0; i < inputs_.size(); ++i) {
       require(!is_copied(i) || std::memcmp(inputs_[i]->data(), real_.input(i).data(), inputs_[i]->byte_size()) == 0,
@@ -111,7 +112,7 @@ class GuardedKernel final : public Kernel {
   Launch bind(const Operands& operands) const override {
     const auto shadows = std::make_shared<Shadows>(*kernel_, operands, page_in_front_);
     if (shadows->is_view()) return Launch::view();
-    return {[this, shadows](float* /*scratch*/) {
+    return {[this, shadows](Tensor& /*scratch*/) {
       launched_.emplace(name());
       shadows->run();
     }};

@@ -103,7 +103,7 @@ TEST(Stages, ShapeArithmeticRunsWhileBinding) {
   Edge* x = b.declare(kFloat, {Dim::fresh(), Dim::fresh()});
   b.output(b.op("Relu", {b.op("Reshape", {x, concat(b, {sizes(b, x, 1, 2), sizes(b, x, 0, 1)})})}));
   infer_graph(b.graph, OnInvalidNode::Throw);
-  const std::vector<Stage> stages = split_into_stages(b.graph);
+  const std::vector<Stage> stages = split_into_stages(b.graph, false);
   ASSERT_EQ(stages.size(), 1U);
   EXPECT_EQ(stages[0].runs_at_bind.size(), 5U);
 }
@@ -114,7 +114,7 @@ TEST(Stages, BindingResumesAfterASizeThatDependsOnData) {
   Edge* count = b.op("Cast", {b.op("ReduceSum", {x})}, {{"to", 7}});
   b.output(b.op("Expand", {b.op("ReduceMax", {x}), count}));
   infer_graph(b.graph, OnInvalidNode::Throw);
-  EXPECT_EQ(split_into_stages(b.graph).size(), 2U);
+  EXPECT_EQ(split_into_stages(b.graph, false).size(), 2U);
   EXPECT_EQ(first_difference(run_plainly(b.graph, b.inputs), {make_vector<float>({2, 2, 2, 2})}, 0, 0), "");
 }
 

@@ -144,7 +144,7 @@ Launch bind_kernel(const FusedAttention& op, const Machine& machine, const Opera
   const int64_t parts = heads % threads == 0 ? 1 : std::min(tiles, divide_up(4 * threads, heads));
   const double cost = static_cast<double>((divide_up(layout.queries, parts) + 8) * layout.keys) *
                       (0.5 + 0.02 * static_cast<double>(layout.depth + layout.width));
-  return {[=, &op, &machine](float* /*scratch*/) {
+  return {[=, &op, &machine](Tensor& /*scratch*/) {
     machine.pool->run_ranges(heads * parts, cost, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
         HeadWorker worker(op, layout, machine.vector, operands, task / parts);

@@ -45,7 +45,7 @@ class CpuProvider final : public Provider {
   /// Every operator has a plain evaluator, so the CPU declines nothing.
   std::vector<Claim> claim(const Graph& graph) const override { return std::vector<Claim>(graph.nodes().size()); }
 
-  std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) const override {
+  std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
     lower(graph, options.fuse);
     return compile_with_engine(std::move(graph), create_kernel_library(options.threads));
   }
@@ -53,7 +53,9 @@ class CpuProvider final : public Provider {
 
 }  // namespace
 
-std::unique_ptr<Provider> create_provider() { return std::make_unique<CpuProvider>(); }
+std::unique_ptr<Provider> create_provider(const ProviderSettings& /*settings*/) {
+  return std::make_unique<CpuProvider>();
+}
 
 std::unique_ptr<KernelLibrary> create_kernel_library(int threads) { return std::make_unique<CpuKernels>(threads); }
 

@@ -7,7 +7,8 @@
 
 namespace turnout::cpu {
 
-std::unique_ptr<Provider> create_provider();
+ProviderStatus probe();
+std::unique_ptr<Provider> create_provider(const ProviderSettings& settings);
 
 /// The kernels for a graph that has been lowered, on the best instruction set present.
 std::unique_ptr<KernelLibrary> create_kernel_library(int threads);

@@ -63,7 +63,7 @@ std::unique_ptr<Kernel> ElementChain::make_kernel(const Node& /*node*/, const Ma
     std::vector<const Shape*> shapes;
     shapes.reserve(operands.inputs.size());
     for (const Tensor* input : operands.inputs) shapes.push_back(&input->shape());
-    return {[this, &machine, operands, loop = BroadcastLoop(shapes, operands.output().shape())](float* /*scratch*/) {
+    return {[this, &machine, operands, loop = BroadcastLoop(shapes, operands.output().shape())](Tensor& /*scratch*/) {
       const float* inputs[ElementProgram::kMostInputs];
       for (size_t i = 0; i < operands.inputs.size(); ++i) inputs[i] = operands.input(i).data<float>();
       loop.run(machine, program, inputs, operands.output().data<float>());

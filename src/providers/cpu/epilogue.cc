@@ -47,7 +47,8 @@ Launch WeightedKernel::bind(const Operands& operands) const {
   const int64_t product_at = packed_ == nullptr ? round_up(packed_size(weights), kLine) : 0;
   const int64_t rest_at = product_at + (separate ? round_up(element_count(shape), kLine) : 0);
   Product product = bind_product(x, weights, shape);
-  auto run = [=, this, multiply = std::move(product.run), separate = std::move(separate)](float* scratch) {
+  auto run = [=, this, multiply = std::move(product.run), separate = std::move(separate)](Tensor& memory) {
+    float* scratch = memory.data<float>();
     if (packed_ == nullptr) pack(operands.input(1).data<float>(), operands.input(1).shape(), scratch);
     float* output = operands.output().data<float>();
     const Buffers buffers = {.x = operands.input(0).data<float>(),

@@ -81,7 +81,8 @@ Launch bind_matmul(const Machine& machine, const Operands& operands) {
   const int64_t b_count = element_count(b_batch);
   const GemmPlan plan(machine, {element_count(batch), rows, columns, {{0, depth}}, depth, columns});
 
-  const auto run = [=, &machine](float* packed) {
+  const auto run = [=, &machine](Tensor& scratch) {
+    float* packed = scratch.data<float>();
     const auto pack_range = [&](int64_t begin, int64_t end) {
       for (int64_t item = begin; item < end; ++item) {
         const int64_t matrix = item / layout.panels();

@@ -27,7 +27,7 @@ Launch bind_pool(const Pool& pool, const Machine& machine, const Operands& opera
   const std::vector<float> across = averages ? counted_taps(volume[2], pool.count_include_pad) : std::vector<float>();
   const double row_cost =
       static_cast<double>(row_size) * 0.05 * static_cast<double>(volume[1].kernel * volume[2].kernel);
-  return {[=, &machine](float* /*scratch*/) {
+  return {[=, &machine](Tensor& /*scratch*/) {
     machine.pool->run_ranges(operands.output().size() / row_size, row_cost, [&](int64_t begin, int64_t end) {
       float* factors = averages ? thread_scratch(across.size()) : nullptr;
       for (int64_t index = begin; index < end; ++index) {

@@ -41,7 +41,7 @@ void run_along(const Machine& machine, const Axes& axes, double element_cost,
 }
 
 Launch bind_reduction(Reduction reduction, const Axes& axes, const Machine& machine, const Operands& operands) {
-  return {[=, &machine](float* /*scratch*/) {
+  return {[=, &machine](Tensor& /*scratch*/) {
     const float* x = operands.input(0).data<float>();
     float* y = operands.output().data<float>();
     run_along(
@@ -107,7 +107,7 @@ Launch bind_kernel(const Softmax& op, const Machine& machine, const Operands& op
   const size_t axis = normalize_axis(op.axis, shape.size());
   const Axes axes(shape, axis, op.spans_trailing_axes ? shape.size() : axis + 1);
   const bool logarithm = op.kind == SoftmaxKind::LogSoftmax;
-  return {[=, &machine](float* /*scratch*/) {
+  return {[=, &machine](Tensor& /*scratch*/) {
     const float* x = operands.input(0).data<float>();
     float* y = operands.output().data<float>();
     run_along(
@@ -141,7 +141,7 @@ Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const O
       operands.optional_output(2) != nullptr) {
     return Launch::plain(op, operands);
   }
-  return {[=, &op, &machine](float* /*scratch*/) {
+  return {[=, &op, &machine](Tensor& /*scratch*/) {
     machine.pool->run_ranges(
         axes.outer, kStreamingCost * static_cast<double>(axes.length), [&](int64_t begin, int64_t end) {
           machine.vector.normalize_rows({.x = operands.input(0).data<float>() + begin * axes.length,

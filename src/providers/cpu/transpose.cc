@@ -16,7 +16,7 @@ Launch bind_runs(const LoopNest& nest, const Machine& machine, const Operands& o
   const int64_t run_bytes = nest.sizes.back() * width;
   const int64_t runs = nest.sizes[nest.rank() - 2];
   const int64_t step = nest.strides[kSource][nest.rank() - 2] * width;
-  return {[=, &machine](float* /*scratch*/) {
+  return {[=, &machine](Tensor& /*scratch*/) {
     machine.pool->run_ranges(nest.outer_count(2), kStreamingCost * static_cast<double>(runs * nest.sizes.back()),
                              [&](int64_t begin, int64_t end) {
                                std::byte* target = operands.output().data<std::byte>() + begin * runs * run_bytes;
@@ -47,7 +47,7 @@ Launch bind_matrices(LoopNest nest, const Machine& machine, const Operands& oper
   const int64_t across = divide_up(columns, block_columns);
   const int64_t blocks = across * divide_up(rows, block_rows);
   const double cost = 2 * kStreamingCost * static_cast<double>(block_rows * std::min(columns, block_columns));
-  return {[=, &machine](float* /*scratch*/) {
+  return {[=, &machine](Tensor& /*scratch*/) {
     machine.pool->run_ranges(nest.outer_count(2) * blocks, cost, [&](int64_t begin, int64_t end) {
       for (int64_t item = begin; item < end; ++item) {
         const int64_t row = item % blocks / across * block_rows;

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace turnout {
+
+enum class DeviceKind { Cpu, Gpu, Other };
+
+struct DeviceInfo {
+  /// What the provider's option `device_id` selects it by.
+  int id = 0;
+  DeviceKind kind = DeviceKind::Cpu;
+  std::string name;
+  std::string vendor;
+  /// The driver and its version.
+  std::string driver;
+  /// In bytes.
+  int64_t memory = 0;
+};
+
+/// What a probe of one provider found.
+struct ProviderStatus {
+  /// The full name.
+  std::string name;
+  bool usable = false;
+  std::vector<DeviceInfo> devices;
+  /// For one that is not usable: what is missing, and what to do about it.
+  std::string reason;
+  std::string fix;
+  /// The places where its libraries were looked for in vain.
+  std::vector<std::string> searched;
+  /// What else bears on it, such as an optional library that was or was not found.
+  std::vector<std::string> notes;
+};
+
+/// Every provider, best first. The first call probes them, each in a process of its own and within a time limit.
+std::vector<ProviderStatus> devices();
+
+/// The full names of the providers that passed their probe, best first and the CPU last. An accelerator that has only
+/// a CPU device is left out, though it works by name.
+std::vector<std::string> available_providers();
+
+/// Makes these providers unusable for later sessions of this process, and any others usable again.
+void set_disabled_providers(const std::vector<std::string>& names);
+
+}  // namespace turnout

@@ -1,0 +1,96 @@
+#include "placement/assignment.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/control_flow.h"
+#include "passes/shape_arithmetic.h"
+#include "placement/estimates.h"
+
+namespace turnout {
+
+Assignment::Assignment(const Graph& graph, Candidates candidates) : graph_(graph), candidates_(candidates) {
+  gather(graph);
+}
+
+void Assignment::gather(const Graph& graph) {
+  std::vector<std::vector<Claim>> claims;
+  for (const Candidate& candidate : candidates_) {
+    claims.push_back(candidate.is_usable() ? candidate.provider->claim(graph) : std::vector<Claim>());
+  }
+  const std::vector<Node*> nodes = graph.nodes();
+  positions_.reserve(positions_.size() + nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Node& node = *nodes[i];
+    for (const auto& region : node.regions) gather(*region);
+    if (node.is_shape_arithmetic) continue;
+    positions_[&node] = decisions_.size();
+    Decision& decision = decisions_.emplace_back(Decision{.node = &node, .work = estimate_work(node)});
+    decision.refusals.resize(candidates_.size());
+    for (size_t c = 0; c < candidates_.size(); ++c) {
+      if (!candidates_[c].is_usable()) {
+        decision.refusals[c] = candidates_[c].unusable_reason;
+      } else if (Claim& claim = claims[c][i]; !claim.accepted) {
+        decision.refusals[c] = claim.reason.empty() ? "it gave no reason" : std::move(claim.reason);
+      }
+    }
+  }
+}
+
+const Decision* Assignment::find(const Node& node) const {
+  const auto found = positions_.find(&node);
+  return found != positions_.end() ? &decisions_[found->second] : nullptr;
+}
+
+Decision* Assignment::find(const Node& node) { return const_cast<Decision*>(std::as_const(*this).find(node)); }
+
+int Assignment::location_of(const Node& node) const {
+  const Decision* decision = find(node);
+  return decision != nullptr ? location_of_candidate(decision->candidate) : kHost;
+}
+
+int Assignment::kept_at(const Node& owner, const Edge* value) const {
+  return value != nullptr && value->fact.is_tensor() && value->fact.type != DataType::String ? location_of(owner)
+                                                                                             : kHost;
+}
+
+int Assignment::location_of(const Edge& result) const {
+  const Node& node = *result.producer();
+  if (const auto* loop = node.as<Loop>()) {
+    // The host stacks a loop's other outputs.
+    const auto carried = std::span(node.outputs()).first(loop->carried_count);
+    if (std::ranges::find(carried, &result) == carried.end()) return kHost;
+  }
+  return kept_at(node, &result);
+}
+
+std::optional<int> Assignment::location_of_input(const Node& node, size_t input) const {
+  if (node.op->traits().reads_only_shapes || input + node.capture_count >= node.inputs().size()) return std::nullopt;
+  return steers(node, input) ? kHost : kept_at(node, node.input(input));
+}
+
+std::vector<int> Assignment::locations_of_outputs(const Node* owner) const {
+  const Graph& graph = owner != nullptr ? *owner->regions.front() : graph_;
+  std::vector<int> locations(graph.outputs().size(), kHost);
+  if (owner == nullptr) return locations;
+  const auto* loop = owner->as<Loop>();
+  for (size_t i = 0; i < (loop != nullptr ? loop->carried_count : locations.size()); ++i) {
+    if (loop != nullptr) {
+      locations[1 + i] = kept_at(*owner, owner->input(Loop::kFirstCarried + i));
+    } else {
+      locations[i] = kept_at(*owner, owner->output(i));
+    }
+  }
+  return locations;
+}
+
+std::vector<int> Assignment::locations_of_inputs(const Node& owner, const std::vector<int>& captures) const {
+  std::vector<int> locations;
+  for (size_t i = 0; i + owner.capture_count < owner.regions.front()->inputs().size(); ++i) {
+    locations.push_back(location_of_input(owner, i).value_or(kHost));
+  }
+  locations.insert(locations.end(), captures.begin(), captures.end());
+  return locations;
+}
+
+}  // namespace turnout

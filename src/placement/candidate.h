@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "providers/provider.h"
+
+namespace turnout {
+
+/// One entry of the list of providers.
+struct Candidate {
+  bool is_usable() const { return provider != nullptr; }
+
+  /// With the full name.
+  ProviderChoice choice;
+  std::string short_name;
+  /// As the caller wrote it, which may be an alias such as "gpu".
+  std::string requested_name;
+  /// The full name, with the device's id if another entry has that name too.
+  std::string label;
+  DeviceInfo device;
+  /// Null if it is not usable.
+  std::shared_ptr<Provider> provider;
+  std::string unusable_reason;
+  /// It computes in memory of its own, of which it may take this many bytes.
+  bool is_accelerator = false;
+  int64_t memory_limit = 0;
+};
+
+using Candidates = std::span<const Candidate>;
+
+/// Where a value lives: an accelerator's position in the list, or the host.
+inline constexpr int kHost = -1;
+/// What reports call the host.
+inline constexpr const char* kHostName = "CPUExecutionProvider";
+
+}  // namespace turnout

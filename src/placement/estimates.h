@@ -1,0 +1,17 @@
+#pragma once
+
+#include "graph/graph.h"
+
+// Sizes that are symbols count as Dim::estimate() has them.
+
+namespace turnout {
+
+/// True for products, convolutions and recurrent layers: the nodes that can repay a copy.
+bool is_heavy(const Node& node);
+
+/// In arithmetic operations, without its regions.
+double estimate_work(const Node& node);
+
+int64_t estimate_bytes(const Fact& fact);
+
+}  // namespace turnout

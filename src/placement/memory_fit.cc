@@ -1,0 +1,106 @@
+#include <map>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "placement/estimates.h"
+#include "placement/placement.h"
+
+namespace turnout {
+namespace {
+
+// A stage's inputs and outputs lie beside its arena, and kernels need scratch.
+constexpr int64_t kWorkingMemoryFactor = 2;
+
+/// The bytes of the values that are alive while each node runs.
+void measure_live_bytes(const Graph& graph, int64_t live, std::unordered_map<const Node*, int64_t>& result) {
+  std::unordered_map<const Edge*, size_t> uses;
+  for (const Edge* input : graph.inputs()) live += estimate_bytes(input->fact);
+  for (const Node* node : graph.nodes()) {
+    for (const Edge* output : node->outputs())
+      live += output != nullptr && output->is_used() ? estimate_bytes(output->fact) : 0;
+    result[node] = live;
+    for (const auto& region : node->regions) measure_live_bytes(*region, live, result);
+    for (const Edge* input : node->inputs()) {
+      if (input == nullptr || input->is_constant() || input->is_graph_output()) continue;
+      if (++uses[input] == input->users().size()) live -= estimate_bytes(input->fact);
+    }
+  }
+}
+
+/// The memory that a changing set of nodes needs.
+class Footprint {
+ public:
+  explicit Footprint(const Graph& graph) { measure_live_bytes(graph, 0, live_bytes_); }
+
+  int64_t bytes() const { return weights_ + (live_.empty() ? 0 : kWorkingMemoryFactor * live_.rbegin()->first); }
+
+  /// `change` is 1 to add the node, and -1 to take it away again.
+  void count(const Node& node, int change) {
+    const int64_t live = live_bytes_.at(&node);
+    if ((live_[live] += change) == 0) live_.erase(live);
+    for (const Edge* input : node.inputs()) {
+      if (input == nullptr || !input->is_constant()) continue;
+      int& users = users_[input];
+      if (users == 0 || users + change == 0) weights_ += change * estimate_bytes(input->fact);
+      users += change;
+    }
+  }
+
+ private:
+  std::unordered_map<const Node*, int64_t> live_bytes_;
+  std::map<int64_t, int> live_;
+  std::unordered_map<const Edge*, int> users_;
+  int64_t weights_ = 0;
+};
+
+}  // namespace
+
+void keep_what_fits(Assignment& assignment, int candidate) {
+  const Candidate& provider = assignment.candidates()[candidate];
+  Footprint footprint(assignment.graph());
+  std::vector<Decision*> movable;
+  for (Decision& decision : assignment.decisions()) {
+    if (decision.candidate != candidate || !decision.node->regions.empty()) continue;
+    if (decision.basis == Decision::Basis::Pin) {
+      footprint.count(*decision.node, 1);
+    } else {
+      movable.push_back(&decision);
+    }
+  }
+  if (footprint.bytes() > provider.memory_limit) {
+    fail(ErrorCode::Placement,
+         "The nodes that are pinned to {} need about {}, but it may take only {}.\nWays out: pin fewer nodes, or raise "
+         "gpu_mem_limit.",
+         provider.label, format_bytes(footprint.bytes()), format_bytes(provider.memory_limit));
+  }
+
+  // The best stretch that ends at each node in turn.
+  size_t begin = 0;
+  double work = 0;
+  std::pair<size_t, size_t> best = {0, 0};
+  double best_work = 0;
+  for (size_t end = 0; end < movable.size(); ++end) {
+    footprint.count(*movable[end]->node, 1);
+    work += movable[end]->work + 1;
+    for (; footprint.bytes() > provider.memory_limit; ++begin) {
+      footprint.count(*movable[begin]->node, -1);
+      work -= movable[begin]->work + 1;
+    }
+    if (begin <= end && (work > best_work || begin == best.first)) {
+      best = {begin, end + 1};
+      best_work = work;
+    }
+  }
+  if (best.second - best.first == movable.size()) return;
+
+  const std::string reason =
+      fmt::format("the model does not fit in the {} that it may take", format_bytes(provider.memory_limit));
+  for (size_t i = 0; i < movable.size(); ++i) {
+    if (i >= best.first && i < best.second) continue;
+    movable[i]->candidate = Decision::kUnplaced;
+    movable[i]->refusals[candidate] = reason;
+  }
+}
+
+}  // namespace turnout

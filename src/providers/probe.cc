@@ -1,0 +1,87 @@
+#include "providers/probe.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <mutex>
+#include <nlohmann/json.hpp>
+
+#include "base/subprocess.h"
+#include "providers/worker_path.h"
+
+namespace turnout {
+
+// NOLINTBEGIN(bugprone-exception-escape)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, id, kind, name, vendor, driver, memory)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProviderStatus, usable, devices, reason, fix, searched, notes)
+// NOLINTEND(bugprone-exception-escape)
+
+namespace {
+
+// A driver that is not kept loaded takes some seconds for each GPU.
+constexpr auto kProbeLimit = std::chrono::seconds(30);
+
+ProviderStatus probe_now(const ProviderEntry& entry) {
+  if (entry.probe == nullptr) {
+    return {.reason = "this release of Turnout does not have it", .fix = "Use another provider."};
+  }
+  if (!entry.is_accelerator) return entry.probe();
+  ProviderStatus missing = {.reason = "the program turnout-worker, which probes devices, was not found",
+                            .fix = "Reinstall Turnout, or put turnout-worker beside the program that uses it."};
+  for (const std::filesystem::path& worker : worker_locations()) {
+    if (access(worker.c_str(), X_OK) == 0) return probe_in_worker(entry, worker, kProbeLimit);
+    missing.searched.push_back(worker.string());
+  }
+  return missing;
+}
+
+}  // namespace
+
+ProviderStatus probe_in_worker(const ProviderEntry& entry, const std::filesystem::path& worker,
+                               std::chrono::milliseconds limit) {
+  ChildResult result = ask_child(worker, {std::string(kProbeCommand), std::string(entry.full_name)}, limit);
+  if (result.failure.empty()) {
+    try {
+      return nlohmann::json::parse(result.answer).get<ProviderStatus>();
+    } catch (const nlohmann::json::exception&) {
+      result.failure = "gave an answer that cannot be read";
+    }
+  }
+  return {.reason = fmt::format("the probe of its driver {}", result.failure),
+          .fix = "Check the driver with its vendor's own tool, and reinstall it if that fails too."};
+}
+
+ProviderStatus probe(const ProviderEntry& entry) {
+  struct Cache {
+    std::mutex mutex;
+    std::map<const ProviderEntry*, ProviderStatus> statuses;
+  };
+  // Never destroyed, since other threads may be creating sessions at exit. The lock is not held during a probe, so a
+  // slow driver holds up no other provider; two threads may then both probe, and the first answer stands.
+  static auto* const cache = new Cache();
+  std::unique_lock lock(cache->mutex);
+  if (const auto known = cache->statuses.find(&entry); known != cache->statuses.end()) return known->second;
+  lock.unlock();
+  ProviderStatus status = probe_now(entry);
+  status.name = entry.full_name;
+  lock.lock();
+  return cache->statuses.try_emplace(&entry, std::move(status)).first->second;
+}
+
+void answer_probe(std::string_view full_name) {
+  ProviderStatus status = {.reason = "turnout-worker is from another release, which lacks it",
+                           .fix = "Reinstall Turnout."};
+  const auto entry = std::ranges::find(known_providers(), full_name, &ProviderEntry::full_name);
+  try {
+    if (entry != known_providers().end() && entry->probe != nullptr) status = entry->probe();
+  } catch (const std::exception& error) {
+    status = {.reason = error.what(), .fix = "Check the driver with its vendor's own tool."};
+  }
+  const std::string answer = nlohmann::json(status).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+  _exit(dprintf(kAnswerDescriptor, "%s\n", answer.c_str()) < 0 ? 1 : 0);
+}
+
+}  // namespace turnout

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+
+#include "providers/builtin.h"
+
+namespace turnout {
+
+/// The worker's first argument. Its number is the version of the answer's format.
+inline constexpr std::string_view kProbeCommand = "probe-1";
+
+/// Whether the provider works here. An accelerator is probed in the worker, so that no driver is loaded into this
+/// process, and only once.
+ProviderStatus probe(const ProviderEntry& entry);
+
+/// One probe, with no cache. A worker that crashes or hangs makes the provider unusable.
+ProviderStatus probe_in_worker(const ProviderEntry& entry, const std::filesystem::path& worker,
+                               std::chrono::milliseconds limit);
+
+/// The worker's side. It ends the process, without running any driver's exit handlers.
+[[noreturn]] void answer_probe(std::string_view full_name);
+
+}  // namespace turnout

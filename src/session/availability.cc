@@ -1,0 +1,83 @@
+#include "session/availability.h"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "providers/probe.h"
+
+namespace turnout {
+namespace {
+
+struct DisabledProviders {
+  std::mutex mutex;
+  std::set<const ProviderEntry*> entries;
+};
+
+DisabledProviders& disabled_providers() {
+  static auto* const disabled = new DisabledProviders();
+  return *disabled;
+}
+
+bool is_disabled(const ProviderEntry& entry) {
+  const std::lock_guard lock(disabled_providers().mutex);
+  return disabled_providers().entries.contains(&entry);
+}
+
+}  // namespace
+
+const ProviderEntry& find_provider(const std::string& name) {
+  const std::string wanted = to_lower(name);
+  std::vector<std::string_view> names = {kAnyGpu};
+  for (const ProviderEntry& entry : known_providers()) {
+    if (wanted == to_lower(entry.full_name) || (!name.empty() && wanted == entry.short_name)) return entry;
+    names.push_back(entry.full_name);
+    if (!entry.short_name.empty()) names.push_back(entry.short_name);
+  }
+  fail(ErrorCode::InvalidArgument, "Unknown provider '{}'. Did you mean '{}'?", name, nearest(name, names));
+}
+
+ProviderStatus status_of(const ProviderEntry& entry) {
+  if (!is_disabled(entry)) return probe(entry);
+  return {.name = std::string(entry.full_name),
+          .reason = "this program has disabled it",
+          .fix = "Take it out of turnout.configure(disabled=...), or out of set_disabled_providers()."};
+}
+
+std::vector<ProviderStatus> devices() {
+  std::vector<ProviderStatus> statuses;
+  for (const ProviderEntry& entry : known_providers()) {
+    if (!entry.short_name.empty()) statuses.push_back(status_of(entry));
+  }
+  return statuses;
+}
+
+std::vector<std::string> available_providers() {
+  const auto accelerates = [](const DeviceInfo& device) { return device.kind != DeviceKind::Cpu; };
+  std::vector<std::string> names;
+  for (const ProviderEntry& entry : known_providers()) {
+    const ProviderStatus status = status_of(entry);
+    if (status.usable && (!entry.is_accelerator || std::ranges::any_of(status.devices, accelerates)))
+      names.push_back(status.name);
+  }
+  return names;
+}
+
+void set_disabled_providers(const std::vector<std::string>& names) {
+  std::set<const ProviderEntry*> entries;
+  for (const std::string& name : names) {
+    if (to_lower(name) != kAnyGpu) {
+      entries.insert(&find_provider(name));
+      continue;
+    }
+    for (const ProviderEntry& entry : known_providers()) {
+      if (entry.may_be_gpu) entries.insert(&entry);
+    }
+  }
+  const std::lock_guard lock(disabled_providers().mutex);
+  disabled_providers().entries = std::move(entries);
+}
+
+}  // namespace turnout

@@ -1,0 +1,57 @@
+#include "session/placed_model.h"
+
+#include "passes/simplify.h"
+#include "placement/messages.h"
+#include "placement/placement.h"
+#include "placement/report.h"
+#include "session/signature.h"
+#include "session/split_program.h"
+#include "turnout/error.h"
+
+namespace turnout {
+namespace {
+
+Graph prepare(const Model& model, Defaults defaults, OptimizationLevel optimization) {
+  Graph graph = model.graph.clone();
+  const size_t required = model.inputs.size();
+  for (size_t i = graph.inputs().size(); i-- > 0;) {
+    Edge* input = graph.inputs()[i];
+    if (i >= required && defaults == Defaults::Fixed) {
+      graph.make_constant(input, model.defaults[i - required]);
+    } else {
+      input->fact = input_fact(i < required ? model.inputs[i] : model.overridable_initializers[i - required]);
+    }
+  }
+  try {
+    if (optimization == OptimizationLevel::None) {
+      push_constants_into_regions(graph);
+      infer_graph(graph, OnInvalidNode::Throw);
+    } else {
+      simplify(graph, OnInvalidNode::Throw);
+    }
+  } catch (const Error& error) {
+    // No input has been given yet, so shapes that do not fit are the model's fault.
+    if (error.code() != ErrorCode::InvalidArgument) throw;
+    throw Error(ErrorCode::InvalidGraph, error.what(), error.node());
+  }
+  return graph;
+}
+
+}  // namespace
+
+PlacedModel::PlacedModel(const Model& model, Defaults defaults, Candidates candidates, const SessionOptions& options)
+    : model_(model),
+      options_(options),
+      graph_(prepare(model, defaults, options.optimization)),
+      assignment_(place(graph_, model.origins, candidates, options.pins)) {}
+
+Placement PlacedModel::report() const { return make_report(assignment_, model_.origins); }
+
+std::vector<std::string> PlacedModel::warnings() const { return fallback_warnings(assignment_, model_.origins); }
+
+std::unique_ptr<Runner> PlacedModel::compile() && {
+  const CompileOptions options = {.threads = options_.threads, .fuse = options_.optimization == OptimizationLevel::All};
+  return std::make_unique<Runner>(compile_placed(graph_, assignment_, options));
+}
+
+}  // namespace turnout

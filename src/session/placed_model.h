@@ -1,0 +1,32 @@
+#pragma once
+
+#include "onnx/reader.h"
+#include "placement/assignment.h"
+#include "session/runner.h"
+#include "turnout/placement.h"
+
+namespace turnout {
+
+/// Whether the initializers that are also inputs are compiled as constants, or can be replaced in a run.
+enum class Defaults { Fixed, Replaceable };
+
+/// A model that is simplified and placed, but not compiled. No device has been opened for it.
+class PlacedModel {
+ public:
+  /// The candidates must outlive it.
+  PlacedModel(const Model& model, Defaults defaults, Candidates candidates, const SessionOptions& options);
+  PlacedModel(const PlacedModel&) = delete;
+  PlacedModel& operator=(const PlacedModel&) = delete;
+
+  Placement report() const;
+  std::vector<std::string> warnings() const;
+  std::unique_ptr<Runner> compile() &&;
+
+ private:
+  const Model& model_;
+  const SessionOptions& options_;
+  Graph graph_;
+  Assignment assignment_;
+};
+
+}  // namespace turnout

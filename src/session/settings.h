@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "providers/builtin.h"
+
+namespace turnout {
+
+struct ProviderOptions {
+  std::optional<int> device_id;
+  std::optional<int64_t> memory_limit;
+  /// Those that the provider reads itself.
+  std::map<std::string, std::string> own;
+};
+
+/// Throws InvalidArgument for a wrong value. An option that means nothing here is logged, and one that is unknown gets
+/// a warning with the nearest name.
+ProviderOptions read_provider_options(const ProviderEntry& entry, const std::map<std::string, std::string>& given,
+                                      const SessionOptions& options);
+
+/// Does the same for the session's config entries.
+void check_config(const SessionOptions& options);
+
+/// Whether the config keeps the CPU out of the default list.
+bool forbids_cpu_fallback(const SessionOptions& options);
+
+}  // namespace turnout

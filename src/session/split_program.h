@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "placement/assignment.h"
+
+namespace turnout {
+
+/// Compiles each group of nodes on its provider, and joins them in a program on the host that also makes the copies and
+/// steers If and Loop. Its results are on the host. `graph` is the one that was placed.
+std::unique_ptr<Program> compile_placed(Graph& graph, const Assignment& assignment, const CompileOptions& options);
+
+}  // namespace turnout

@@ -1,0 +1,54 @@
+#include "tensor/device.h"
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace turnout {
+namespace {
+
+Tensor uploaded(Device& device, DataType type, const Shape& shape, const void* elements) {
+  Tensor copy = allocate_on(&device, type, shape);
+  if (copy.size() != 0) device.upload(elements, address_of(copy), copy.byte_size());
+  return copy;
+}
+
+}  // namespace
+
+Device* device_of(const Tensor& tensor) {
+  const DeviceBuffer* buffer = TensorStorage::buffer(tensor);
+  return buffer != nullptr ? &buffer->device() : nullptr;
+}
+
+DeviceAddress address_of(const Tensor& tensor) {
+  return {TensorStorage::buffer(tensor), std::bit_cast<size_t>(tensor.data())};
+}
+
+Tensor allocate_on(Device* device, DataType type, Shape shape) {
+  if (device == nullptr) return {type, std::move(shape)};
+  require(type != DataType::String, ErrorCode::NotImplemented, "strings cannot be stored on a device");
+  const std::shared_ptr<DeviceBuffer> buffer = device->allocate(Tensor::borrow(type, shape, nullptr).byte_size());
+  Tensor tensor = Tensor::borrow(type, std::move(shape), nullptr, buffer);
+  TensorStorage::set_buffer(tensor, buffer.get());
+  return tensor;
+}
+
+Tensor moved_to(Device* device, const Tensor& tensor) {
+  Device* source = device_of(tensor);
+  if (source == device) return tensor;
+  if (source == nullptr) return uploaded(*device, tensor.type(), tensor.shape(), tensor.data());
+  Tensor on_host(tensor.type(), tensor.shape());
+  if (on_host.size() != 0) source->download(address_of(tensor), on_host.data(), on_host.byte_size());
+  return moved_to(device, on_host);
+}
+
+Tensor upload_constant(Device& device, const Constant& constant) {
+  // Loading makes each bool 0 or 1, which a file need not.
+  if (constant.type() == DataType::Bool) return moved_to(&device, constant.load());
+  Tensor copy;
+  constant.read_in_place(
+      [&](const std::byte* elements) { copy = uploaded(device, constant.type(), constant.shape(), elements); });
+  return copy;
+}
+
+}  // namespace turnout

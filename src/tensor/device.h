@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "tensor/constant.h"
+
+namespace turnout {
+
+class Device;
+
+/// A block of a device's memory. Each provider derives its own.
+class DeviceBuffer {
+ public:
+  explicit DeviceBuffer(Device& device) : device_(device) {}
+  virtual ~DeviceBuffer() = default;
+  Device& device() const { return device_; }
+
+ private:
+  Device& device_;
+};
+
+struct DeviceAddress {
+  const DeviceBuffer* buffer;
+  /// In bytes.
+  size_t offset;
+};
+
+/// Memory that the host cannot address. Copies take their turn with the kernels that were launched before them, so a
+/// buffer may be freed while work on it is still queued. Any thread may call. It outlives its buffers.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// `bytes` may be 0.
+  virtual std::shared_ptr<DeviceBuffer> allocate(size_t bytes) = 0;
+  /// Returns once `source` may be reused. It may be misaligned.
+  virtual void upload(const void* source, DeviceAddress target, size_t bytes) = 0;
+  /// Returns once the bytes have arrived.
+  virtual void download(DeviceAddress source, void* target, size_t bytes) = 0;
+};
+
+// Wherever a Device* is taken or given, null is the host.
+
+Device* device_of(const Tensor& tensor);
+/// For a tensor on a device.
+DeviceAddress address_of(const Tensor& tensor);
+
+Tensor allocate_on(Device* device, DataType type, Shape shape);
+/// The tensor itself if it is there already, and else a copy.
+Tensor moved_to(Device* device, const Tensor& tensor);
+/// Straight from the model's file.
+Tensor upload_constant(Device& device, const Constant& constant);
+
+}  // namespace turnout
