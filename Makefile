@@ -47,7 +47,7 @@ test-models: configure models
 
 bench: configure models
 	@tools/setup.sh test bench
-	cmake --build $(BUILD) -j $(JOBS) --target turnout_python fma_peak
+	cmake --build $(BUILD) -j $(JOBS) --target turnout_python fma_peak placement_time
 	$(PYTHON) -m bench --fma-peak $(BUILD)/bin/fma_peak $(ARGS)
 
 lint: configure

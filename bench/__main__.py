@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -19,7 +20,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-t", "--threads", nargs="+", type=int, default=sorted({1, cores}))
     parser.add_argument("-s", "--seconds", type=float, default=2.5, help="for each runtime on each row")
     parser.add_argument("--rounds", type=int, default=6, help="turns that those seconds are divided into")
-    parser.add_argument("--only", choices=["speed", "memory"], help="default: both, or speed if workloads are named")
+    parser.add_argument(
+        "--only", choices=["speed", "memory", "placement"], help="default: all, or speed if workloads are named"
+    )
     parser.add_argument("--fma-peak", type=Path, default=Path("build/bin/fma_peak"), help="the built fma_peak program")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or min(arguments.threads) < 1:
@@ -54,10 +57,14 @@ def report_speed(arguments: argparse.Namespace) -> bool:
 def main() -> None:
     arguments = parse_arguments()
     try:
-        agreed = arguments.only == "memory" or report_speed(arguments)
-        if arguments.only == "memory" or not (arguments.only or arguments.workloads):
+        everything = not (arguments.only or arguments.workloads)
+        agreed = arguments.only in ("memory", "placement") or report_speed(arguments)
+        if arguments.only == "memory" or everything:
             for workload in arguments.workloads or [workloads.FOOTPRINT]:
                 footprint.report(workload, arguments.runtimes, max(arguments.threads))
+        if arguments.only == "placement" or everything:
+            sys.stdout.flush()
+            subprocess.run([arguments.fma_peak.with_name("placement_time")], check=True)
     except (UnreachableError, FileNotFoundError) as error:
         sys.exit(str(error))
     if not agreed:

@@ -16,5 +16,7 @@ class UsageError : public std::runtime_error {
 
 /// Each subcommand has a file of its own, and runs from CLI11's callback.
 void add_run_command(CLI::App& app);
+void add_explain_command(CLI::App& app);
+void add_doctor_command(CLI::App& app);
 
 }  // namespace turnout::cli

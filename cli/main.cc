@@ -21,6 +21,8 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Runs ONNX models.", "turnout");
   app.set_version_flag("--version", "turnout " + std::string(turnout::version()));
   turnout::cli::add_run_command(app);
+  turnout::cli::add_explain_command(app);
+  turnout::cli::add_doctor_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

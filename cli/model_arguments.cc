@@ -7,6 +7,9 @@
 #include <CLI/Formatter.hpp>
 #include <charconv>
 #include <limits>
+#include <sstream>
+
+#include "npy.h"
 
 namespace turnout::cli {
 namespace {
@@ -27,6 +30,18 @@ std::map<std::string, std::string> split_pairs(const std::vector<std::string>& a
   return pairs;
 }
 
+/// "opencl", "opencl:1" for a device_id, or "opencl:device_id=1:gpu_mem_limit=2e9".
+ProviderChoice parse_provider(const std::string& entry) {
+  std::vector<std::string> parts;
+  std::istringstream stream(entry);
+  for (std::string part; std::getline(stream, part, ':');) {
+    const bool is_number = !parts.empty() && !part.empty() && part.find_first_not_of("0123456789") == std::string::npos;
+    parts.push_back(is_number ? "device_id=" + part : part);
+  }
+  if (parts.empty()) throw UsageError("--providers has an empty name");
+  return {parts.front(), split_pairs({parts.begin() + 1, parts.end()}, "--providers", "NAME:OPTION=VALUE")};
+}
+
 }  // namespace
 
 void ModelArguments::add_to(CLI::App& command) {
@@ -35,12 +50,15 @@ void ModelArguments::add_to(CLI::App& command) {
   command.add_option("--input", inputs_, "Read an input from a file; the others are made up")
       ->type_name("NAME=FILE.npy")
       ->allow_extra_args(false);
-  command.add_option("--dim", dimensions_, "The size of a named dimension in made-up inputs (default 1)")
+  command.add_option("--dim", dimensions_, "The size of a named dimension of the inputs")
       ->type_name("NAME=SIZE")
       ->allow_extra_args(false);
   command.add_option("--providers", providers_, "Providers in order of priority (default: the best that works)")
-      ->type_name("NAME,...")
+      ->type_name("NAME[:OPTION=VALUE],...")
       ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--pin", pins_, "Run the nodes that match 'op:TYPE', or a glob on names, on a listed provider")
+      ->type_name("PATTERN=PROVIDER")
       ->allow_extra_args(false);
   command.add_option("--threads", threads_, "Threads for a run (default 0: every core)")
       ->type_name("N")
@@ -63,11 +81,27 @@ std::map<std::string, int64_t> ModelArguments::dimensions() const {
   return sizes;
 }
 
-Session ModelArguments::load() const {
+SessionOptions ModelArguments::options() const {
   SessionOptions options;
   options.threads = threads_;
-  for (const std::string& name : providers_) options.providers.push_back({name});
-  return Session(model_, options);
+  for (const std::string& entry : providers_) options.providers.push_back(parse_provider(entry));
+  for (const std::string& pin : pins_) {
+    // A node's name may hold a "=", and a provider's cannot.
+    const size_t equals = pin.rfind('=');
+    if (equals == std::string::npos) throw UsageError(fmt::format("--pin expects PATTERN=PROVIDER, but got '{}'", pin));
+    options.pins.push_back({pin.substr(0, equals), pin.substr(equals + 1)});
+  }
+  return options;
+}
+
+Session ModelArguments::load() const { return Session(model_, options()); }
+
+Placement ModelArguments::explain() const {
+  SessionOptions fixed = options();
+  fixed.dimensions = dimensions();
+  std::vector<Input> inputs;
+  for (const auto& [name, path] : input_files()) inputs.push_back({name, read_npy(path)});
+  return turnout::explain(model_, fixed, inputs);
 }
 
 }  // namespace turnout::cli

@@ -20,12 +20,17 @@ class ModelArguments {
   std::map<std::string, int64_t> dimensions() const;
 
   Session load() const;
+  /// With the sizes of --dim and of the input files fixed.
+  Placement explain() const;
 
  private:
+  SessionOptions options() const;
+
   std::string model_;
   std::vector<std::string> inputs_;
   std::vector<std::string> dimensions_;
   std::vector<std::string> providers_;
+  std::vector<std::string> pins_;
   int threads_ = 0;
 };
 

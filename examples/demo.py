@@ -19,14 +19,15 @@ SENTENCES = [
     "She baked a loaf of sourdough bread.",
     "Fresh rolls came out of the oven this morning.",
 ]
+PROVIDERS = ["gpu", "cpu"]
 MAX_TOKENS = 256
 RUNS = 10
 
 
 def run_timed(model: Path, feeds: inputs.Feeds) -> tuple[Any, str]:
-    """Returns the model's first output, and a line about how long it took."""
+    """Returns the model's first output, and a few lines about where it ran and how long that took."""
     begin = time.perf_counter()
-    session = turnout.InferenceSession(model)
+    session = turnout.InferenceSession(model, providers=PROVIDERS)
     load = time.perf_counter() - begin
     times = []
     for _ in range(RUNS):
@@ -35,7 +36,7 @@ def run_timed(model: Path, feeds: inputs.Feeds) -> tuple[Any, str]:
         times.append(time.perf_counter() - begin)
     run = statistics.median(times)
     timing = f"Loaded in {load * 1e3:.0f} ms; {run * 1e3:.1f} ms a run (median of {RUNS})"
-    return outputs[0], f"{timing} on {session.get_providers()[0]}."
+    return outputs[0], f"{session.placement()}\n\n{timing} on {session.get_providers()[0]}."
 
 
 def compare_sentences(model: Path, sentences: list[str]) -> None:

@@ -4,7 +4,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
+
 #include "arrays.h"
+#include "placement.h"
 #include "session.h"
 #include "text.h"
 #include "turnout/turnout.h"
@@ -34,6 +37,11 @@ const char* exception_name(ErrorCode code) {
   return "Error";
 }
 
+const char* cause_name(ProviderCause cause) {
+  static constexpr std::array kNames = {"unavailable", "busy", "out_of_memory", "lost", "timeout", "compile"};
+  return kNames.at(static_cast<size_t>(cause));
+}
+
 void translate(const std::exception_ptr& thrown, void* errors_module) {
   try {
     std::rethrow_exception(thrown);
@@ -44,6 +52,8 @@ void translate(const std::exception_ptr& thrown, void* errors_module) {
     const auto size = static_cast<Py_ssize_t>(what.size());
     const nb::object exception = type(steal_or_raise(PyUnicode_DecodeUTF8(what.data(), size, "backslashreplace")));
     if (!error.node().empty()) exception.attr("node") = to_str(error.node());
+    if (const auto* failure = dynamic_cast<const ProviderError*>(&error))
+      exception.attr("cause") = cause_name(failure->cause());
     PyErr_SetObject(type.ptr(), exception.ptr());
   }
 }
@@ -55,7 +65,7 @@ void bind(nb::module_& module) {
   nb::register_exception_translator(translate, nb::module_::import_("turnout._errors").release().ptr());
 
   module.attr("version") = to_str(version());
-  module.def("available_providers", available_providers);
+  bind_placement(module);
   bind_session(module);
 }
 

@@ -5,10 +5,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <chrono>
 #include <span>
-#include <thread>
 
+#include "gil.h"
 #include "text.h"
 #include "turnout/session.h"
 #include "values.h"
@@ -19,39 +18,35 @@ namespace {
 using namespace nb::literals;
 using Providers = std::vector<std::pair<std::string, std::map<std::string, std::string>>>;
 
-class WithoutGil {
- public:
-  WithoutGil() = default;
-  WithoutGil(const WithoutGil&) = delete;
-  WithoutGil& operator=(const WithoutGil&) = delete;
-
-  ~WithoutGil() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      // At exit, Python before 3.14 ends a daemon thread here by unwinding it. That would abort the process, and
-      // release objects without the GIL. So wait for the end instead, as later versions do.
-      for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  }
-
- private:
-  PyThreadState* state_ = PyEval_SaveThread();
-};
-
 std::vector<ProviderChoice> to_choices(const Providers& providers) {
   std::vector<ProviderChoice> choices;
   for (const auto& [name, options] : providers) choices.push_back({name, options});
   return choices;
 }
 
-void construct(Session* self, const nb::bytes& source, bool is_path, const Providers& providers, int threads,
-               OptimizationLevel optimization, const std::map<std::string, int64_t>& dimensions, int log_level) {
+void log_to_python(const LogMessage& message) {
+  const nb::gil_scoped_acquire locked;
+  nb::module_::import_("turnout._log")
+      .attr("emit")(static_cast<int>(message.level), to_str(message.text), message.is_fallback);
+}
+
+std::vector<Pin> to_pins(const nb::dict& pins) {
+  std::vector<Pin> result;
+  for (const auto& [pattern, provider] : pins) result.push_back({from_str(pattern), from_str(provider)});
+  return result;
+}
+
+void construct(Session* self, const nb::bytes& source, bool is_path, const Providers& providers, const nb::dict& pins,
+               int threads, OptimizationLevel optimization, const std::map<std::string, int64_t>& dimensions,
+               const std::map<std::string, std::string>& config, int log_level) {
   const SessionOptions options{.providers = to_choices(providers),
+                               .pins = to_pins(pins),
                                .threads = threads,
                                .optimization = optimization,
                                .dimensions = dimensions,
-                               .log_level = static_cast<LogLevel>(log_level)};
+                               .config = config,
+                               .log_level = static_cast<LogLevel>(log_level),
+                               .log = log_to_python};
   const std::string_view bytes(source.c_str(), source.size());
   const WithoutGil unlocked;
   new (self) Session(is_path ? Session(bytes, options) : Session::from_bytes(std::as_bytes(std::span(bytes)), options));
@@ -105,11 +100,6 @@ nb::dict custom_metadata(const ModelMetadata& metadata) {
   return entries;
 }
 
-template <typename Owner>
-auto text_of(std::string Owner::*member) {
-  return [member](const Owner& owner) { return to_str(owner.*member); };
-}
-
 void bind_descriptions(nb::module_& module) {
   nb::class_<ValueInfo>(module, "NodeArg", "An input or output, as the model's file declares it.")
       .def_prop_ro("name", text_of(&ValueInfo::name))
@@ -147,14 +137,15 @@ void bind_session(nb::module_& module) {
           "Set it from any thread to end the runs that use these options with Fail. It stays set until cleared.");
 
   nb::class_<Session>(module, "Session")
-      .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "threads"_a, "optimization"_a, "dimensions"_a,
-           "log_level"_a)
+      .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "pins"_a, "threads"_a, "optimization"_a,
+           "dimensions"_a, "config"_a, "log_level"_a)
       .def("run", run, "output_names"_a.none(), "input_feed"_a, "run_options"_a = nb::none(),
            "Returns the named outputs in that order, or all of them for None or []. Releases the GIL.")
       .def("get_inputs", &Session::inputs, nb::rv_policy::copy)
       .def("get_outputs", &Session::outputs, nb::rv_policy::copy)
       .def("get_overridable_initializers", &Session::overridable_initializers, nb::rv_policy::copy)
       .def("get_modelmeta", &Session::metadata, nb::rv_policy::copy)
+      .def("placement", &Session::placement, "Where every node runs, and why.")
       .def("_get_providers", get_providers)
       .def("_set_providers", set_providers);
 }

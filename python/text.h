@@ -15,6 +15,12 @@ nb::str to_str(std::string_view text);
 /// Throws TypeError unless `text` is a str.
 std::string from_str(nb::handle text);
 
+/// A getter for a member that holds such text.
+template <typename Owner>
+auto text_of(std::string Owner::*member) {
+  return [member](const Owner& owner) { return to_str(owner.*member); };
+}
+
 /// The name of an object's class, for messages.
 std::string class_name(nb::handle object);
 

@@ -12,3 +12,4 @@ set_target_properties(turnout_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJEC
 target_compile_options(turnout_tests PRIVATE -O1)
 turnout_warnings(turnout_tests)
 gtest_discover_tests(turnout_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+add_subdirectory(placement)

@@ -58,7 +58,9 @@ class Session {
 };
 
 /// The placement that a session would have, with the same warnings and errors. No device is opened.
-Placement explain(const std::filesystem::path& path, const SessionOptions& options = {});
+/// The shapes of `examples` are taken as fixed, which makes the estimates exact.
+Placement explain(const std::filesystem::path& path, const SessionOptions& options = {},
+                  const std::vector<Input>& examples = {});
 
 std::string_view version();
 

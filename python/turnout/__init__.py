@@ -1,8 +1,18 @@
 """An ONNX inference runtime with onnxruntime's interface: `import turnout as onnxruntime`."""
 
 from turnout import _core
-from turnout._core import ModelMetadata, NodeArg
-from turnout._errors import Error, Fail, InvalidArgument, InvalidGraph, InvalidProtobuf, NoSuchFile
+from turnout._core import ModelMetadata, NodeArg, Placement
+from turnout._errors import (
+    Error,
+    Fail,
+    FallbackWarning,
+    InvalidArgument,
+    InvalidGraph,
+    InvalidProtobuf,
+    NoSuchFile,
+    PlacementError,
+    ProviderError,
+)
 from turnout._errors import NotImplemented as NotImplemented  # not in __all__: `import *` would hide the built-in
 from turnout._options import (
     ExecutionMode,
@@ -11,7 +21,7 @@ from turnout._options import (
     SessionOptions,
     set_default_logger_severity,
 )
-from turnout._providers import get_available_providers, get_device
+from turnout._providers import configure, devices, get_available_providers, get_device
 from turnout._session import InferenceSession
 
 __version__: str = _core.version
@@ -20,6 +30,7 @@ __all__ = [
     "Error",
     "ExecutionMode",
     "Fail",
+    "FallbackWarning",
     "GraphOptimizationLevel",
     "InferenceSession",
     "InvalidArgument",
@@ -28,8 +39,13 @@ __all__ = [
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
+    "Placement",
+    "PlacementError",
+    "ProviderError",
     "RunOptions",
     "SessionOptions",
+    "configure",
+    "devices",
     "get_available_providers",
     "get_device",
     "set_default_logger_severity",

@@ -32,6 +32,21 @@ class Fail(Error):
     """Anything else: a newer opset, a cancelled run, no memory left."""
 
 
+class PlacementError(Error):
+    """The listed providers, or the pins, leave a node with nowhere to run."""
+
+
+class ProviderError(Error):
+    """A device or its driver failed."""
+
+    cause: str
+    """One of "unavailable", "busy", "out_of_memory", "lost", "timeout" and "compile"."""
+
+
+class FallbackWarning(UserWarning):
+    """Work will not run where the list of providers asked for it."""
+
+
 # Tracebacks and pickles should name the public module.
-for _class in (Error, *Error.__subclasses__()):
+for _class in (FallbackWarning, Error, *Error.__subclasses__()):
     _class.__module__ = "turnout"

@@ -2,9 +2,12 @@
 
 import enum
 import operator
+from collections.abc import Mapping
 
 from turnout import _core
 from turnout._errors import InvalidArgument
+
+NO_CPU_FALLBACK = "session.disable_cpu_ep_fallback"
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -38,6 +41,7 @@ class SessionOptions:
         "log_severity_level",
         "log_verbosity_level",
         "logid",
+        "pins",
         "use_deterministic_compute",
     )
 
@@ -46,6 +50,7 @@ class SessionOptions:
         self.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
         self.log_severity_level = -1
         self.disable_cpu_ep_fallback = False
+        self.pins: Mapping[str, str] = {}
         self._config: dict[str, str] = {}
         self._dimensions: dict[str, int] = {}
 
@@ -109,8 +114,18 @@ def optimization(options: SessionOptions) -> _core.OptimizationLevel:
             return _core.OptimizationLevel.ALL
 
 
+def config(options: SessionOptions) -> dict[str, str]:
+    return options._config | ({NO_CPU_FALLBACK: "1"} if options.disable_cpu_ep_fallback else {})
+
+
+def pins(options: SessionOptions) -> dict[str, str]:
+    if not isinstance(options.pins, Mapping):
+        raise TypeError(f"pins must be a dict from patterns to providers, not {type(options.pins)}")
+    return dict(options.pins)
+
+
 def allows_cpu_fallback(options: SessionOptions) -> bool:
-    return not options.disable_cpu_ep_fallback and options._config.get("session.disable_cpu_ep_fallback") != "1"
+    return config(options).get(NO_CPU_FALLBACK) != "1"
 
 
 def _checked_severity(severity: int) -> int:

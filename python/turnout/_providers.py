@@ -1,4 +1,4 @@
-"""Brings onnxruntime's ways of writing a list of providers into one form."""
+"""The providers of this machine, and onnxruntime's ways of writing a list of them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,6 +16,22 @@ CPU = "CPUExecutionProvider"
 def get_available_providers() -> list[str]:
     """The providers that work on this machine, best first."""
     return _core.available_providers()
+
+
+def devices() -> list[_core.ProviderStatus]:
+    """Every provider, with its devices, or with why it cannot be used and the fix."""
+    return _core.devices()
+
+
+def configure(*, disabled: Sequence[str] | None = None) -> None:
+    """Sets defaults for this process's later sessions. What is left out stays as it is.
+
+    `disabled` names the providers that count as unusable, and are not even probed.
+    """
+    if isinstance(disabled, str):
+        raise InvalidArgument(f"disabled must be a list of names, not {disabled!r}")
+    if disabled is not None:
+        _core.set_disabled_providers(list(disabled))
 
 
 def get_device() -> str:

@@ -41,9 +41,11 @@ class InferenceSession(_core.Session):
             source,
             is_path=self._model_path is not None,
             providers=choices(providers, provider_options, self._append_cpu),
+            pins=_options.pins(options),
             threads=options.intra_op_num_threads,
             optimization=_options.optimization(options),
             dimensions=options._dimensions,
+            config=_options.config(options),
             log_level=_options.log_level(options),
         )
         self._remember_providers()
@@ -68,4 +70,4 @@ class InferenceSession(_core.Session):
     def _remember_providers(self) -> None:
         # Attributes and not properties, because subclasses assign to them.
         self._provider_options = dict(self._get_providers())
-        self._providers = list(self._provider_options)
+        self._providers = self.get_providers()

@@ -10,8 +10,6 @@ namespace turnout {
 namespace {
 
 constexpr size_t kNamedNodes = 10;
-constexpr const char* kMakeItAnError =
-    "take cpu off the list (in Python, set disable_cpu_ep_fallback) to make this an error";
 
 std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
   std::string text;
@@ -50,6 +48,15 @@ double work_of(const std::vector<const Decision*>& decisions) {
                          [](double sum, const Decision* next) { return sum + next->work; });
 }
 
+const char* way_to_refuse(const std::vector<const Decision*>& decisions, Candidates candidates) {
+  const auto is_on_host = [candidates](const Decision* decision) {
+    return !candidates[decision->candidate].is_accelerator;
+  };
+  return std::ranges::any_of(decisions, is_on_host)
+             ? ", or take cpu off the list (in Python, set disable_cpu_ep_fallback) to make this an error"
+             : "";
+}
+
 std::string unusable_warning(const Assignment& assignment, const std::vector<const Decision*>& all) {
   std::vector<std::string> labels;
   std::vector<std::string> causes;
@@ -65,7 +72,7 @@ std::string unusable_warning(const Assignment& assignment, const std::vector<con
       "{} {} requested but cannot be used, so this model runs on {}.\nCause: {}.\nRun `turnout doctor` for the fix, or "
       "{}.",
       joined(labels, " and "), labels.size() == 1 ? "was" : "were", providers_of(all, assignment.candidates()),
-      joined(causes, "; "), kMakeItAnError);
+      joined(causes, "; "), way_to_refuse(all, assignment.candidates()));
 }
 
 /// Nodes that are pinned elsewhere are as asked, and so are those that only follow them.
@@ -82,10 +89,10 @@ std::string lower_provider_warning(const Assignment& assignment, int first, std:
   const Candidates candidates = assignment.candidates();
   return fmt::format(
       "{} was requested, but {} ({} of the estimated work) will run on {}: {}.\nCause: {}.\n"
-      "See session.placement() or `turnout explain` for each node; pin them to accept this, or {}.",
+      "See session.placement() or `turnout explain` for each node; pin them to accept this{}.",
       candidates[first].label, count_of(below.size(), "node"), format_share(work_of(below), total_work),
       providers_of(below, candidates), list_counts(count_operators(below, origins), 6), list_counts(reasons, 3),
-      kMakeItAnError);
+      way_to_refuse(below, candidates));
 }
 
 std::string shadowed_warning(const Assignment& assignment) {

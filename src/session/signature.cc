@@ -25,6 +25,10 @@ std::string names_of(const std::vector<ValueInfo>& values) {
   return names.empty() ? "none" : quoted_list(names);
 }
 
+[[noreturn]] void refuse_unknown_input(const std::string& name, const std::vector<ValueInfo>& inputs) {
+  fail(ErrorCode::InvalidArgument, "The model has no input named '{}'. Its inputs are: {}", name, names_of(inputs));
+}
+
 /// Tries `hint` first, as callers mostly keep the model's order.
 std::optional<size_t> position_of(const std::string& name, const std::vector<ValueInfo>& values, size_t hint) {
   if (hint < values.size() && values[hint].name == name) return hint;
@@ -88,6 +92,38 @@ void fix_dimensions(std::vector<ValueInfo>& values, const std::map<std::string, 
   }
 }
 
+void require_known_dimensions(const std::vector<ValueInfo>& inputs, const std::map<std::string, int64_t>& sizes) {
+  std::vector<std::string_view> known;
+  for (const ValueInfo& input : inputs) {
+    for (const Dimension& dimension : input.shape ? *input.shape : std::span<const Dimension>()) {
+      if (!dimension.name.empty() && std::ranges::count(known, dimension.name) == 0) known.emplace_back(dimension.name);
+    }
+  }
+  for (const auto& [name, size] : sizes) {
+    if (std::ranges::count(known, name) != 0) continue;
+    fail(ErrorCode::InvalidArgument, "No input has a dimension '{}'. The named ones are: {}", name,
+         known.empty() ? "none" : quoted_list(known));
+  }
+}
+
+void fix_shapes(std::vector<ValueInfo>& inputs, const std::vector<Input>& examples) {
+  std::map<std::string, int64_t> sizes;
+  for (const Input& example : examples) {
+    const std::optional<size_t> position = position_of(example.name, inputs, 0);
+    if (!position) refuse_unknown_input(example.name, inputs);
+    ValueInfo& input = inputs[*position];
+    check_input(input, example.value);
+    if (!example.value.is_tensor()) continue;
+    std::vector<Dimension> shape;
+    for (const int64_t size : example.value.tensor().shape()) {
+      if (input.shape) sizes.emplace((*input.shape)[shape.size()].name, size);
+      shape.push_back({size, {}});
+    }
+    input.shape = std::move(shape);
+  }
+  fix_dimensions(inputs, sizes);
+}
+
 void check_input(const ValueInfo& declared, const Value& value) {
   if (value.is_none() && declared.is_optional) return;
   if (declared.is_sequence) {
@@ -114,8 +150,7 @@ std::vector<Value> arrange_inputs(const std::vector<Input>& inputs, const std::v
       check_input(overridable[*initializer], input.value);
       values.resize(required.size() + overridable.size());
     } else {
-      fail(ErrorCode::InvalidArgument, "The model has no input named '{}'. Its inputs are: {}", input.name,
-           names_of(required));
+      refuse_unknown_input(input.name, required);
     }
     require(values[position].is_none(), ErrorCode::InvalidArgument, "Input '{}' is given twice", input.name);
     values[position] = input.value;

@@ -15,6 +15,12 @@ Fact input_fact(const ValueInfo& input);
 /// Gives named dimensions the sizes that the options ask for.
 void fix_dimensions(std::vector<ValueInfo>& values, const std::map<std::string, int64_t>& sizes);
 
+/// Throws InvalidArgument for a name that no input has.
+void require_known_dimensions(const std::vector<ValueInfo>& inputs, const std::map<std::string, int64_t>& sizes);
+
+/// Checks the examples, and declares their shapes. A dimension's name then has that size in the other inputs too.
+void fix_shapes(std::vector<ValueInfo>& inputs, const std::vector<Input>& examples);
+
 /// Throws InvalidArgument, saying what was expected, unless the value is as declared.
 void check_input(const ValueInfo& declared, const Value& value);
 

@@ -50,6 +50,7 @@ def test_related_sentences_are_the_most_similar(real_model):
     assert np.diag(similarity).tolist() == [1, 1, 1, 1]
     assert (similarity - np.eye(4)).argmax(axis=1).tolist() == [1, 0, 3, 2]
     assert "ms a run" in output
+    assert re.search(r"^CPUExecutionProvider +\d+ ", output, re.MULTILINE)
 
 
 def test_without_the_hub_it_says_so_and_runs_resnet(tmp_path, refusing_hub):

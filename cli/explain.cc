@@ -1,0 +1,42 @@
+// turnout explain: where each node of a model would run, and why.
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <optional>
+
+#include "commands.h"
+#include "files.h"
+#include "model_arguments.h"
+
+namespace turnout::cli {
+namespace {
+
+struct ExplainArguments {
+  ModelArguments model;
+  bool nodes = false;
+  bool json = false;
+  std::optional<std::string> html;
+};
+
+void explain_model(const ExplainArguments& arguments) {
+  const Placement placement = arguments.model.explain();
+  if (arguments.html) replace_file(*arguments.html, {placement.to_html()});
+  fmt::print("{}\n", arguments.json ? placement.to_json() : placement.to_text(arguments.nodes));
+}
+
+}  // namespace
+
+void add_explain_command(CLI::App& app) {
+  const auto arguments = std::make_shared<ExplainArguments>();
+  CLI::App& command = *app.add_subcommand("explain", "Show where each node of a model would run, and why");
+  arguments->model.add_to(command);
+  command.add_flag("--nodes", arguments->nodes, "List every node and every copy");
+  command.add_flag("--json", arguments->json, "Print the whole placement as JSON");
+  command.add_option("--html", arguments->html, "Also write a page that draws the graph")->type_name("FILE");
+  command.callback([arguments] { explain_model(*arguments); });
+}
+
+}  // namespace turnout::cli

@@ -1,0 +1,99 @@
+#include "placement.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "gil.h"
+#include "text.h"
+#include "turnout/devices.h"
+#include "turnout/placement.h"
+
+namespace turnout::python {
+namespace {
+
+using namespace nb::literals;
+
+const char* role_of(const PlacedNode& node) {
+  if (node.role == NodeRole::Compute) return "compute";
+  return node.role == NodeRole::Shape ? "shape" : "folded";
+}
+
+const char* kind_of(const DeviceInfo& device) {
+  if (device.kind == DeviceKind::Cpu) return "cpu";
+  return device.kind == DeviceKind::Gpu ? "gpu" : "other";
+}
+
+nb::dict declined_of(const PlacedNode& node) {
+  nb::dict reasons;
+  for (const auto& [provider, reason] : node.declined) reasons[to_str(provider)] = to_str(reason);
+  return reasons;
+}
+
+/// A repr such as "Copy(value='x', bytes=4)".
+auto repr_of(std::vector<const char*> fields) {
+  return [fields = std::move(fields)](nb::handle self) {
+    nb::list parts;
+    for (const char* field : fields) parts.append(nb::str("{}={!r}").format(field, self.attr(field)));
+    return nb::str("{}({})").format(self.type().attr("__name__"), nb::str(", ").attr("join")(parts));
+  };
+}
+
+void bind_report(nb::module_& module) {
+  nb::class_<PlacedNode>(module, "PlacedNode", "Where one node of the model's file runs, and why.")
+      .def_prop_ro("name", text_of(&PlacedNode::name))
+      .def_prop_ro("op_type", text_of(&PlacedNode::op_type))
+      .def_prop_ro("role", role_of)
+      .def_ro("provider", &PlacedNode::provider)
+      .def_ro("device_id", &PlacedNode::device_id)
+      .def_prop_ro("reason", text_of(&PlacedNode::reason))
+      .def_prop_ro("declined", declined_of)
+      .def_ro("work", &PlacedNode::work)
+      .def("__repr__", repr_of({"name", "op_type", "role", "provider"}));
+
+  nb::class_<Copy>(module, "Copy", "A value that moves between two providers' memories in a run.")
+      .def_prop_ro("value", text_of(&Copy::value))
+      .def_ro("source", &Copy::source)
+      .def_ro("target", &Copy::target)
+      .def_ro("bytes", &Copy::bytes)
+      .def("__repr__", repr_of({"value", "source", "target", "bytes"}));
+
+  const auto summary = [](const Placement& placement) { return to_str(placement.to_text()); };
+  nb::class_<Placement>(module, "Placement", "Where every node runs, and why. Printing it gives a summary.")
+      .def_ro("nodes", &Placement::nodes)
+      .def_ro("copies", &Placement::copies)
+      .def("to_json", &Placement::to_json)
+      .def("to_html", &Placement::to_html)
+      .def("__repr__", summary);
+}
+
+void bind_devices(nb::module_& module) {
+  nb::class_<DeviceInfo>(module, "Device", "One device of a provider.")
+      .def_ro("id", &DeviceInfo::id)
+      .def_prop_ro("kind", kind_of)
+      .def_prop_ro("name", text_of(&DeviceInfo::name))
+      .def_prop_ro("vendor", text_of(&DeviceInfo::vendor))
+      .def_prop_ro("driver", text_of(&DeviceInfo::driver))
+      .def_ro("memory", &DeviceInfo::memory)
+      .def("__repr__", repr_of({"id", "kind", "name"}));
+
+  nb::class_<ProviderStatus>(module, "ProviderStatus", "What a probe of one provider found.")
+      .def_ro("name", &ProviderStatus::name)
+      .def_ro("usable", &ProviderStatus::usable)
+      .def_ro("devices", &ProviderStatus::devices)
+      .def_prop_ro("reason", text_of(&ProviderStatus::reason))
+      .def_prop_ro("fix", text_of(&ProviderStatus::fix))
+      .def("__repr__", repr_of({"name", "usable", "devices", "reason"}));
+
+  module.def("devices", devices, nb::call_guard<WithoutGil>());
+  module.def("available_providers", available_providers, nb::call_guard<WithoutGil>());
+  module.def("set_disabled_providers", set_disabled_providers);
+}
+
+}  // namespace
+
+void bind_placement(nb::module_& module) {
+  bind_report(module);
+  bind_devices(module);
+}
+
+}  // namespace turnout::python
