@@ -73,8 +73,10 @@ class StageBuilder {
     if (traits.reads_only_shapes) return Known::Cheaply;
     if (on_device_) return node.is_shape_arithmetic ? Known::Cheaply : Known::AtRun;
     if (traits.is_random) return Known::AtRun;
-    Known known =
-        std::all_of(node.outputs().begin(), node.outputs().end(), is_small) ? Known::Cheaply : Known::IfNeeded;
+    // A binding keeps what it computes, so it computes nothing large.
+    const bool is_cheap = std::all_of(node.outputs().begin(), node.outputs().end(), is_small);
+    if (!is_cheap && !node.is_shape_arithmetic) return Known::AtRun;
+    Known known = Known::Cheaply;
     for (const Edge* input : node.inputs()) known = std::max(known, when_known(input));
     return known;
   }

@@ -29,6 +29,7 @@ HWY_INLINE Vector apply(Vector x, Vector y, Vector alpha, Vector beta) {
     case PRelu: return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, y), x);
     case Affine: return hn::MulAdd(x, alpha, beta);
     case Clamp: return clamp(x, alpha, beta);
+    case Cube: return hn::Mul(hn::Mul(x, x), x);
     case Abs: return hn::Abs(x);
     case Sqrt: return hn::Sqrt(x);
     case Reciprocal: return hn::Div(one, x);
@@ -43,6 +44,9 @@ HWY_INLINE Vector apply(Vector x, Vector y, Vector alpha, Vector beta) {
     case HardSigmoid: return clamp(hn::MulAdd(x, alpha, beta), zero(), one);
     case HardSwish: return hn::Mul(x, clamp(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), zero(), one));
     case LeakyRelu: return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, alpha), x);
+    case Elu: return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(expm1_nonpositive(x), alpha), x);
+    case Softplus: return softplus(x);
+    case Mish: return hn::Mul(x, tanh(softplus(x)));
     case Swish: return hn::Mul(x, sigmoid(hn::Mul(x, alpha)));
     case Gelu: return gelu(x);
     case GeluTanh: return gelu_tanh(x);

@@ -108,6 +108,14 @@ HWY_INLINE Vector tanh(Vector x) {
   return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, splat(0.625F)), near_zero, far), x);
 }
 
+/// e^x - 1 for x <= 0, through tanh(x / 2), so that it does not cancel near zero.
+HWY_INLINE Vector expm1_nonpositive(Vector x) {
+  const Vector half_way = tanh(hn::Mul(x, splat(0.5F)));
+  return hn::Div(hn::Add(half_way, half_way), hn::Sub(splat(1.0F), half_way));
+}
+
+HWY_INLINE Vector softplus(Vector x) { return hn::Add(at_least(x, zero()), log1p(exp(hn::Neg(hn::Abs(x))))); }
+
 HWY_INLINE Vector erf(Vector x) {
   const Vector size = at_most(hn::Abs(x), splat(4.0F));
   // Below 0.75. Error 2e-9.

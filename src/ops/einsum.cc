@@ -1,6 +1,6 @@
+#include "ops/einsum.h"
+
 #include <algorithm>
-#include <map>
-#include <string>
 #include <utility>
 
 #include "ops/checks.h"
@@ -11,8 +11,8 @@
 namespace turnout {
 namespace {
 
-/// One for each axis: its letter; or, under the ellipsis, its distance from the ellipsis's end as a negative number.
-using Labels = std::vector<int>;
+using Labels = Einsum::Labels;
+using Equation = Einsum::Equation;
 
 constexpr char kEllipsis = '.';
 
@@ -36,18 +36,6 @@ Labels expand(const std::string& term, int ellipsis_rank) {
 }
 
 bool contains(const Labels& labels, int label) { return std::ranges::find(labels, label) != labels.end(); }
-
-struct Equation {
-  Dims shape_of(const Labels& labels) const {
-    Dims shape;
-    for (const int label : labels) shape.push_back(sizes.at(label));
-    return shape;
-  }
-
-  std::vector<Labels> inputs;
-  Labels output;
-  std::map<int, Dim> sizes;
-};
 
 struct Factor {
   /// An axis of size 1 broadcasts, and a label that comes twice walks the diagonal.
@@ -111,75 +99,6 @@ void contract_all(const Equation& equation, const Operands& operands) {
   convert_elements(product.tensor, operands.output());
 }
 
-struct Einsum final : Operator {
-  explicit Einsum(NodeReader& node) {
-    std::string text = node.text("equation");
-    std::erase(text, ' ');
-    const size_t arrow = text.find("->");
-    const std::string left = text.substr(0, arrow);
-    for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
-      end = left.find(',', start);
-      terms.push_back(read_term(left.substr(start, end - start)));
-    }
-    require(terms.size() == node.input_count(), ErrorCode::InvalidGraph, "the equation has {} terms for {} inputs",
-            terms.size(), node.input_count());
-    if (arrow != std::string::npos) {
-      result = read_term(text.substr(arrow + 2));
-    } else {
-      result = kEllipsis;
-      for (const char letter : left) {
-        if (letter != ',' && letter != kEllipsis && std::ranges::count(left, letter) == 1) result += letter;
-      }
-      std::sort(result.begin() + 1, result.end());
-    }
-    for (const char letter : result) {
-      require(
-          letter == kEllipsis || (std::ranges::count(result, letter) == 1 && left.find(letter) != std::string::npos),
-          ErrorCode::InvalidGraph, "the result's label '{}' must come once, and be in an input", letter);
-    }
-  }
-
-  Equation resolve(const std::vector<Dims>& shapes) const {
-    Equation equation;
-    int ellipsis_rank = 0;
-    for (size_t i = 0; i < terms.size(); ++i) {
-      const auto spare = static_cast<int>(std::ssize(shapes[i]) - std::ssize(expand(terms[i], 0)));
-      const Labels& labels = equation.inputs.emplace_back(expand(terms[i], spare));
-      require(labels.size() == shapes[i].size(), ErrorCode::InvalidArgument,
-              "input {} has rank {}, which its term of the equation does not fit", i, shapes[i].size());
-      ellipsis_rank = std::max(ellipsis_rank, spare);
-      for (size_t axis = 0; axis < labels.size(); ++axis) {
-        Dim& size = equation.sizes.try_emplace(labels[axis], 1).first->second;
-        size = broadcast_shapes({size}, {shapes[i][axis]}).front();
-      }
-    }
-    equation.output = expand(result, ellipsis_rank);
-    return equation;
-  }
-
-  void infer(Inference& node) const override {
-    require_type(node, 0, Types::Numeric);
-    require_same_types(node, 0);
-    std::vector<Dims> shapes;
-    for (size_t i = 0; i < terms.size(); ++i) {
-      const bool has_ellipsis = terms[i].find(kEllipsis) != std::string::npos;
-      shapes.push_back(has_ellipsis ? node.shape(i) : node.shape_of_rank(i, terms[i].size()));
-    }
-    const Equation equation = resolve(shapes);
-    node.set_shape(0, equation.shape_of(equation.output));
-  }
-
-  void evaluate(const Operands& operands) const override {
-    std::vector<Dims> shapes;
-    for (const Tensor* input : operands.inputs) shapes.push_back(to_dims(input->shape()));
-    if (is_floating(operands.output().type())) return contract_all<double>(resolve(shapes), operands);
-    contract_all<uint64_t>(resolve(shapes), operands);
-  }
-
-  std::vector<std::string> terms;
-  std::string result;
-};
-
 constexpr OperatorRow kRows[] = {
     {"Einsum", 12, {1, Arity::kAny}, 1, make<Einsum>},
 };
@@ -187,5 +106,68 @@ constexpr OperatorRow kRows[] = {
 }  // namespace
 
 OperatorTable einsum_operators() { return kRows; }
+
+Einsum::Einsum(NodeReader& node) {
+  std::string text = node.text("equation");
+  std::erase(text, ' ');
+  const size_t arrow = text.find("->");
+  const std::string left = text.substr(0, arrow);
+  for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+    end = left.find(',', start);
+    terms.push_back(read_term(left.substr(start, end - start)));
+  }
+  require(terms.size() == node.input_count(), ErrorCode::InvalidGraph, "the equation has {} terms for {} inputs",
+          terms.size(), node.input_count());
+  if (arrow != std::string::npos) {
+    result = read_term(text.substr(arrow + 2));
+  } else {
+    result = kEllipsis;
+    for (const char letter : left) {
+      if (letter != ',' && letter != kEllipsis && std::ranges::count(left, letter) == 1) result += letter;
+    }
+    std::sort(result.begin() + 1, result.end());
+  }
+  for (const char letter : result) {
+    require(letter == kEllipsis || (std::ranges::count(result, letter) == 1 && left.find(letter) != std::string::npos),
+            ErrorCode::InvalidGraph, "the result's label '{}' must come once, and be in an input", letter);
+  }
+}
+
+Equation Einsum::resolve(const std::vector<Dims>& shapes) const {
+  Equation equation;
+  int ellipsis_rank = 0;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const auto spare = static_cast<int>(std::ssize(shapes[i]) - std::ssize(expand(terms[i], 0)));
+    const Labels& labels = equation.inputs.emplace_back(expand(terms[i], spare));
+    require(labels.size() == shapes[i].size(), ErrorCode::InvalidArgument,
+            "input {} has rank {}, which its term of the equation does not fit", i, shapes[i].size());
+    ellipsis_rank = std::max(ellipsis_rank, spare);
+    for (size_t axis = 0; axis < labels.size(); ++axis) {
+      Dim& size = equation.sizes.try_emplace(labels[axis], 1).first->second;
+      size = broadcast_shapes({size}, {shapes[i][axis]}).front();
+    }
+  }
+  equation.output = expand(result, ellipsis_rank);
+  return equation;
+}
+
+void Einsum::infer(Inference& node) const {
+  require_type(node, 0, Types::Numeric);
+  require_same_types(node, 0);
+  std::vector<Dims> shapes;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const bool has_ellipsis = terms[i].find(kEllipsis) != std::string::npos;
+    shapes.push_back(has_ellipsis ? node.shape(i) : node.shape_of_rank(i, terms[i].size()));
+  }
+  const Equation equation = resolve(shapes);
+  node.set_shape(0, equation.shape_of(equation.output));
+}
+
+void Einsum::evaluate(const Operands& operands) const {
+  std::vector<Dims> shapes;
+  for (const Tensor* input : operands.inputs) shapes.push_back(to_dims(input->shape()));
+  if (is_floating(operands.output().type())) return contract_all<double>(resolve(shapes), operands);
+  contract_all<uint64_t>(resolve(shapes), operands);
+}
 
 }  // namespace turnout

@@ -100,6 +100,7 @@ Pool::Pool(NodeReader& node, PoolKind kind)
       count_include_pad(node.flag("count_include_pad")),
       column_major_indices(node.flag("storage_order")),
       p(read_p(node)) {
+  window.may_overhang = true;
   require(!window.kernel.empty(), ErrorCode::InvalidGraph, "the attribute 'kernel_shape' is required");
 }
 

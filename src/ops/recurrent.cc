@@ -1,3 +1,5 @@
+#include "ops/recurrent.h"
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -14,30 +16,10 @@
 namespace turnout {
 namespace {
 
-enum class Cell { Rnn, Gru, Lstm };
-enum class Direction { Forward, Reverse, Bidirectional };
-enum Input : size_t { kX, kWeights, kRecurrence, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
-
-struct Activation {
-  std::string_view name;
-  /// Absent for the plain alpha * x + beta.
-  std::optional<UnaryKind> kind;
-  /// Absent where the function takes none.
-  std::optional<float> alpha = {};
-  std::optional<float> beta = {};
-
-  void apply(std::span<double> values) const {
-    const double a = alpha.value_or(1);
-    const double b = beta.value_or(0);
-    if (!kind) {
-      for (double& value : values) value = a * value + b;
-    } else if (kind == UnaryKind::Tanh) {
-      for (double& value : values) value = a * std::tanh(beta ? b * value : value);
-    } else {
-      Unary(*kind, alpha.value_or(0), beta.value_or(0)).apply(values);
-    }
-  }
-};
+using Cell = Recurrent::Cell;
+using Direction = Recurrent::Direction;
+using Activation = Recurrent::Activation;
+using enum Recurrent::Input;
 
 constexpr Activation kActivations[] = {
     {"sigmoid", UnaryKind::Sigmoid},
@@ -80,60 +62,6 @@ std::vector<Activation> read_activations(const NodeReader& node, Cell cell, size
   }
   return activations;
 }
-
-/// RNN, GRU and LSTM. Outputs, all optional: every hidden state, the last one, and the LSTM's last cell state.
-struct Recurrent final : Operator {
-  Recurrent(NodeReader& node, Cell cell)
-      : cell(cell),
-        direction(node.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
-        activations(read_activations(node, cell, directions())),
-        clip(node.real("clip", std::numeric_limits<float>::infinity())),
-        batch_first(node.flag("layout")),
-        couples_gates(node.flag("input_forget")),
-        linear_before_reset(node.flag("linear_before_reset")) {
-    if (node.has("hidden_size")) hidden_size = node.integer("hidden_size");
-    require(clip >= 0, ErrorCode::InvalidGraph, "clip may not be negative");
-  }
-
-  int64_t directions() const { return direction == Direction::Bidirectional ? 2 : 1; }
-  int64_t gates() const { return cell == Cell::Lstm ? 4 : cell == Cell::Gru ? 3 : 1; }
-
-  void infer(Inference& node) const override {
-    require_type(node, kX, Types::Floating);
-    require_type(node, kLengths, Types::Index);
-    for (size_t i = kWeights; i < node.input_count(); ++i) {
-      require(i == kLengths || !node.has_input(i) || node.type(i) == node.type(kX), ErrorCode::InvalidGraph,
-              "input {} must have the type of input 0", i);
-    }
-    const Dims x = node.shape_of_rank(kX, 3);
-    const Dim& steps = x[batch_first ? 1 : 0];
-    const Dim& batch = x[batch_first ? 0 : 1];
-    const Dim hidden = hidden_size ? Dim(*hidden_size) : node.shape_of_rank(kRecurrence, 3)[2];
-    const Dim count = directions();
-    const Dims state = batch_first ? Dims{batch, count, hidden} : Dims{count, batch, hidden};
-    require_shape(node, kWeights, {count, hidden * gates(), x[2]});
-    require_shape(node, kRecurrence, {count, hidden * gates(), hidden});
-    require_shape(node, kBias, {count, hidden * (2 * gates())});
-    require_shape(node, kLengths, {batch});
-    require_shape(node, kInitialHidden, state);
-    require_shape(node, kInitialCell, state);
-    require_shape(node, kPeepholes, {count, hidden * 3});
-    node.set_shape(0, batch_first ? Dims{batch, steps, count, hidden} : Dims{steps, count, batch, hidden});
-    node.set_shape(1, state);
-    node.set_shape(2, state);
-  }
-
-  void evaluate(const Operands& operands) const override;
-
-  Cell cell;
-  Direction direction;
-  std::vector<Activation> activations;
-  float clip;
-  bool batch_first;
-  bool couples_gates;
-  bool linear_before_reset;
-  std::optional<int64_t> hidden_size;
-};
 
 /// The weights of one direction, and the arithmetic of one step.
 template <typename T>
@@ -218,15 +146,6 @@ class Stepper {
   std::vector<T> reset_state_;
 };
 
-std::vector<int64_t> sequence_lengths(const Tensor* given, int64_t batch, int64_t steps) {
-  std::vector<int64_t> lengths = given != nullptr ? to_integers(*given) : std::vector<int64_t>(batch, steps);
-  for (const int64_t length : lengths) {
-    require(length >= 0 && length <= steps, ErrorCode::InvalidArgument,
-            "a sequence has length {}, but the input has {} steps", length, steps);
-  }
-  return lengths;
-}
-
 template <typename T>
 void run_sequences(const Recurrent& op, const Operands& operands) {
   const Shape& x_shape = operands.input(kX).shape();
@@ -234,7 +153,7 @@ void run_sequences(const Recurrent& op, const Operands& operands) {
   const int64_t batch = x_shape[op.batch_first ? 0 : 1];
   const int64_t hidden = operands.input(kRecurrence).shape()[2];
   const int64_t count = op.directions();
-  const std::vector<int64_t> lengths = sequence_lengths(operands.optional_input(kLengths), batch, steps);
+  const std::vector<int64_t> lengths = Recurrent::sequence_lengths(operands.optional_input(kLengths), batch, steps);
 
   std::array<Tensor, kPeepholes + 1> inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -268,10 +187,6 @@ void run_sequences(const Recurrent& op, const Operands& operands) {
   }
 }
 
-void Recurrent::evaluate(const Operands& operands) const {
-  with_real_type(operands.input(kX).type(), [&]<typename T>(T) { run_sequences<T>(*this, operands); });
-}
-
 constexpr OperatorRow kRows[] = {
     {"GRU", 1, {3, 6}, {0, 2}, make<Recurrent, Cell::Gru>},
     {"LSTM", 1, {3, 8}, {0, 3}, make<Recurrent, Cell::Lstm>},
@@ -281,5 +196,67 @@ constexpr OperatorRow kRows[] = {
 }  // namespace
 
 OperatorTable recurrent_operators() { return kRows; }
+
+void Recurrent::Activation::apply(std::span<double> values) const {
+  const double a = alpha.value_or(1);
+  const double b = beta.value_or(0);
+  if (!kind) {
+    for (double& value : values) value = a * value + b;
+  } else if (kind == UnaryKind::Tanh) {
+    for (double& value : values) value = a * std::tanh(beta ? b * value : value);
+  } else {
+    Unary(*kind, alpha.value_or(0), beta.value_or(0)).apply(values);
+  }
+}
+
+Recurrent::Recurrent(NodeReader& node, Cell cell)
+    : cell(cell),
+      direction(node.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
+      activations(read_activations(node, cell, directions())),
+      clip(node.real("clip", std::numeric_limits<float>::infinity())),
+      batch_first(node.flag("layout")),
+      couples_gates(node.flag("input_forget")),
+      linear_before_reset(node.flag("linear_before_reset")) {
+  if (node.has("hidden_size")) hidden_size = node.integer("hidden_size");
+  require(clip >= 0, ErrorCode::InvalidGraph, "clip may not be negative");
+}
+
+void Recurrent::infer(Inference& node) const {
+  require_type(node, kX, Types::Floating);
+  require_type(node, kLengths, Types::Index);
+  for (size_t i = kWeights; i < node.input_count(); ++i) {
+    require(i == kLengths || !node.has_input(i) || node.type(i) == node.type(kX), ErrorCode::InvalidGraph,
+            "input {} must have the type of input 0", i);
+  }
+  const Dims x = node.shape_of_rank(kX, 3);
+  const Dim& steps = x[batch_first ? 1 : 0];
+  const Dim& batch = x[batch_first ? 0 : 1];
+  const Dim hidden = hidden_size ? Dim(*hidden_size) : node.shape_of_rank(kRecurrence, 3)[2];
+  const Dim count = directions();
+  const Dims state = batch_first ? Dims{batch, count, hidden} : Dims{count, batch, hidden};
+  require_shape(node, kWeights, {count, hidden * gates(), x[2]});
+  require_shape(node, kRecurrence, {count, hidden * gates(), hidden});
+  require_shape(node, kBias, {count, hidden * (2 * gates())});
+  require_shape(node, kLengths, {batch});
+  require_shape(node, kInitialHidden, state);
+  require_shape(node, kInitialCell, state);
+  require_shape(node, kPeepholes, {count, hidden * 3});
+  node.set_shape(0, batch_first ? Dims{batch, steps, count, hidden} : Dims{steps, count, batch, hidden});
+  node.set_shape(1, state);
+  node.set_shape(2, state);
+}
+
+std::vector<int64_t> Recurrent::sequence_lengths(const Tensor* given, int64_t batch, int64_t steps) {
+  std::vector<int64_t> lengths = given != nullptr ? to_integers(*given) : std::vector<int64_t>(batch, steps);
+  for (const int64_t length : lengths) {
+    require(length >= 0 && length <= steps, ErrorCode::InvalidArgument,
+            "a sequence has length {}, but the input has {} steps", length, steps);
+  }
+  return lengths;
+}
+
+void Recurrent::evaluate(const Operands& operands) const {
+  with_real_type(operands.input(kX).type(), [&]<typename T>(T) { run_sequences<T>(*this, operands); });
+}
 
 }  // namespace turnout

@@ -71,6 +71,8 @@ Dims Window::output_sizes(std::span<const Dim> input, std::span<const Dim> kerne
     Dim size = floor_div(padded - reach + (ceil_mode ? axis.stride - 1 : 0), axis.stride) + 1;
     // Rounding up may not add a window that starts in the padding at the end.
     if (ceil_mode) size = min(size, ceil_div(input[a] + axis.pad_begin, axis.stride));
+    const Dim spare = padded - reach;
+    if (may_overhang && !(spare.is_constant() && spare.value() <= -axis.stride)) size = max(size, min(input[a], 1));
     if (size.is_constant() && size.value() < (input[a] == 0 ? 0 : 1)) {
       fail(ErrorCode::InvalidArgument, "a window of {} does not fit into a size of {}, padding included",
            reach.to_string(), padded.to_string());

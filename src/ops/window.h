@@ -45,6 +45,8 @@ struct Window {
   std::vector<int64_t> pads;
   AutoPad auto_pad = AutoPad::NotSet;
   bool ceil_mode = false;
+  /// As in onnxruntime's pools, an input that is less than a stride too short still gets one window, which hangs over.
+  bool may_overhang = false;
 };
 
 /// One element of the kernel, laid on `count` neighbouring outputs of one channel. Their inputs lie the last axis's

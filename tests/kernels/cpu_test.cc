@@ -4,6 +4,7 @@
 #include <map>
 
 #include "kernels/cases.h"
+#include "kernels/cpu_only_cases.h"
 #include "kernels/kernels.h"
 #include "passes/simplify.h"
 #include "providers/cpu/cpu_provider.h"
@@ -64,6 +65,9 @@ TEST_P(CpuKernels, MatchThePlainEvaluators) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, CpuKernels, ::testing::ValuesIn(all_cases()),
+                         [](const auto& info) { return info.param.name; });
+
+INSTANTIATE_TEST_SUITE_P(Own, CpuKernels, ::testing::ValuesIn(cpu_only_cases()),
                          [](const auto& info) { return info.param.name; });
 
 TEST(InstructionSets, TheWidestIsChosenAtRunTime) {

@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+from onnx import helper
 
-from node_models import Call, f32, floats, i64, run_peer
+from node_models import LEVELS, Call, f32, floats, i64, model, run_peer, session, value
 
 IMAGE = floats(2, 4, 5, 7)
 BOX = floats(2, 3, 4)
@@ -123,3 +124,23 @@ RECURRENT = [
 @pytest.mark.parametrize("call", [*OLD_FORMS, *MOVES, *WINDOWS, *RESIZES, *RECURRENT], ids=str)
 def test_matches_onnxruntime(call):
     call.check(*run_peer(*call.model())[: len(call.node.output)])
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(
+    ("op_type", "shape", "constants", "attributes"),
+    [
+        ("MaxPool", (1, 2, 1, 6), [], {"kernel_shape": [2, 2], "strides": [2, 2]}),
+        ("AveragePool", (1, 2, 5, 5), [], {"kernel_shape": [7, 7], "strides": [7, 7]}),
+        ("Slice", (4,), [-1, 2**63 - 1, 0, -1], {}),
+        ("Slice", (4,), [2, 2**31 - 1, 0, -2], {}),
+    ],
+)
+def test_where_onnxruntime_is_more_lenient_than_the_specification(op_type, shape, constants, attributes, level):
+    named = {f"c{index}": np.array([number]) for index, number in enumerate(constants)}
+    node = helper.make_node(op_type, ["x", *named], ["y"], **attributes)
+    source = model([node], [value("x", shape=[None] * len(shape))], ["y"], named)
+    feeds = {"x": np.arange(np.prod(shape), dtype=np.float32).reshape(shape)}
+    (expected,) = run_peer(source, feeds)
+    assert expected.size != 0
+    np.testing.assert_allclose(session(source, level).run(None, feeds)[0], expected, rtol=1e-6, strict=True)

@@ -1,8 +1,12 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "engine/stages.h"
 #include "passes/simplify.h"
+#include "providers/cpu/cpu_provider.h"
 #include "providers/cpu/lowering.h"
+#include "providers/engine_program.h"
 #include "support/builder.h"
 #include "support/comparison.h"
 
@@ -106,6 +110,28 @@ TEST(Stages, ShapeArithmeticRunsWhileBinding) {
   const std::vector<Stage> stages = split_into_stages(b.graph, false);
   ASSERT_EQ(stages.size(), 1U);
   EXPECT_EQ(stages[0].runs_at_bind.size(), 5U);
+}
+
+TEST(Stages, ANetworkBehindASizeIsNotRunWhileBinding) {
+  Builder b;
+  Edge* durations = b.op("Gather", {b.weight({100, 64}), b.declare(DataType::Int64, {8})});
+  b.output(b.op("ConstantOfShape",
+                {b.op("Cast", {b.op("ReduceSum", {b.op("Reshape", {durations, b.ints({-1})})})}, {{"to", 7}})}));
+  infer_graph(b.graph, OnInvalidNode::Throw);
+  const std::vector<Stage> stages = split_into_stages(b.graph, false);
+  ASSERT_EQ(stages.size(), 2U);
+  EXPECT_TRUE(stages[0].runs_at_bind.empty());
+}
+
+TEST(Fusion, RoundingByAHugeAddendSurvives) {
+  Builder b;
+  Edge* product = b.op("MatMul", {b.declare(kFloat, {1, 1}), b.weight({1, 1})});
+  b.output(b.op("Sub", {b.op("Add", {product, b.scalar(12582912)}), b.scalar(12582912)}));
+  lowered(b);
+  const auto program = compile_with_engine(std::move(b.graph), cpu::create_kernel_library(1));
+  const float rounded =
+      *program->instantiate()->run({make_tensor<float>({1, 1}, {13.7F})}, nullptr)[0].tensor().data<float>();
+  EXPECT_EQ(rounded, std::round(rounded));
 }
 
 TEST(Stages, BindingResumesAfterASizeThatDependsOnData) {

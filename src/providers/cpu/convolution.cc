@@ -11,11 +11,18 @@ namespace {
 class PaddedInput {
  public:
   PaddedInput(const Volume& volume, int64_t images, int64_t channels)
-      : volume_(volume), images_(images), channels_(channels) {
+      : original_(volume), volume_(volume), images_(images), channels_(channels) {
     for (const WindowAxis& axis : volume) is_copy_ |= axis.pad_begin != 0 || reach(axis) > axis.input;
     int64_t stride = channels;
     for (size_t axis = 3; axis-- > 0;) {
-      sizes_[axis] = is_copy_ ? reach(volume[axis]) : volume[axis].input;
+      WindowAxis& seen = volume_[axis];
+      // Where the windows skip most of the padding, the copy has only their taps, one window after the other.
+      is_gathered_[axis] = is_copy_ && reach(seen) > 2 * checked_multiply(seen.output, seen.kernel);
+      if (is_gathered_[axis]) {
+        seen.stride = seen.kernel;
+        seen.dilation = 1;
+      }
+      sizes_[axis] = is_copy_ ? reach(seen) : seen.input;
       strides_[axis] = stride;
       stride = checked_multiply(stride, sizes_[axis]);
     }
@@ -74,26 +81,41 @@ class PaddedInput {
     return (axis.output - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
   }
 
+  /// The input position behind a position of the copy, or -1 in the padding.
+  int64_t source_of(size_t index, int64_t position) const {
+    const WindowAxis& axis = original_[index];
+    if (is_gathered_[index]) position = position / axis.kernel * axis.stride + position % axis.kernel * axis.dilation;
+    return position >= axis.pad_begin && position - axis.pad_begin < axis.input ? position - axis.pad_begin : -1;
+  }
+
   void copy_row(const float* x, int64_t row, float* target) const {
-    const auto& [depth, down, across] = volume_;
-    const int64_t y = row % sizes_[1] - down.pad_begin;
-    const int64_t z = row / sizes_[1] % sizes_[0] - depth.pad_begin;
-    const int64_t before = std::min(across.pad_begin, sizes_[2]) * channels_;
-    const int64_t kept = std::min(across.input * channels_, strides_[1] - before);
-    if (y < 0 || y >= down.input || z < 0 || z >= depth.input || kept == 0) {
-      std::fill_n(target, strides_[1], 0.0F);
+    const auto& [depth, down, across] = original_;
+    const int64_t y = source_of(1, row % sizes_[1]);
+    const int64_t z = source_of(0, row / sizes_[1] % sizes_[0]);
+    if (y < 0 || z < 0 || is_gathered_[2]) std::fill_n(target, strides_[1], 0.0F);
+    if (y < 0 || z < 0) return;
+    x += ((row / sizes_[1] / sizes_[0] * depth.input + z) * down.input + y) * across.input * channels_;
+    if (is_gathered_[2]) {
+      for (int64_t position = 0; position < sizes_[2]; ++position) {
+        const int64_t source = source_of(2, position);
+        if (source >= 0) std::copy_n(x + source * channels_, channels_, target + position * channels_);
+      }
       return;
     }
-    const int64_t source_row = (row / sizes_[1] / sizes_[0] * depth.input + z) * down.input + y;
+    const int64_t before = std::min(across.pad_begin, sizes_[2]) * channels_;
+    const int64_t kept = std::min(across.input * channels_, strides_[1] - before);
     std::fill_n(target, before, 0.0F);
-    std::copy_n(x + source_row * across.input * channels_, kept, target + before);
+    std::copy_n(x, kept, target + before);
     std::fill(target + before + kept, target + strides_[1], 0.0F);
   }
 
+  Volume original_;
+  /// The windows as they move over the copy.
   Volume volume_;
   int64_t images_;
   int64_t channels_;
   bool is_copy_ = false;
+  std::array<bool, 3> is_gathered_ = {};
   std::array<int64_t, 3> sizes_ = {};
   std::array<int64_t, 3> strides_ = {};
   int64_t image_stride_ = 0;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ops/matmul.h"
+#include "ops/recurrent.h"
 #include "providers/cpu/lowering.h"
 #include "providers/cpu/matmul.h"
 #include "providers/cpu/standard_kernels.h"
@@ -18,12 +19,14 @@ class CpuKernels final : public KernelLibrary {
   std::unique_ptr<Kernel> select(const Node& node) override {
     if (const auto* op = node.as<CpuOperator>()) return op->make_kernel(node, machine_, weights_);
     if (const auto* op = node.as<Transpose>()) return kernel_for(*op, "transpose");
+    if (node.as<Recurrent>() != nullptr) return make_recurrent_kernel(node, machine_, weights_);
     if (node.output() == nullptr || !node.output()->fact.is_float_tensor()) return nullptr;
     if (const auto* op = node.as<FusedAttention>()) return kernel_for(*op, "attention");
     if (const auto* op = node.as<LayerNormalization>()) return kernel_for(*op, "layer normalization");
     if (const auto* op = node.as<Softmax>()) return kernel_for(*op, "softmax");
     if (const auto* op = node.as<Reduce>()) return kernel_for(*op, "reduction");
     if (const auto* op = node.as<GlobalPool>()) return kernel_for(*op, "reduction");
+    if (const auto* op = node.as<Einsum>()) return kernel_for(*op, "einsum");
     if (node.as<MatMul>() == nullptr) return nullptr;
     return std::make_unique<SimpleKernel>("matmul",
                                           [this](const Operands& operands) { return bind_matmul(machine_, operands); });

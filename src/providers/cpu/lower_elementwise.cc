@@ -30,6 +30,9 @@ std::optional<ElementFunction> unary_function(const Unary& op) {
     case UnaryKind::Sigmoid: return function(ElementOp::Sigmoid);
     case UnaryKind::HardSigmoid: return function(ElementOp::HardSigmoid);
     case UnaryKind::HardSwish: return function(ElementOp::HardSwish);
+    case UnaryKind::Elu: return function(ElementOp::Elu);
+    case UnaryKind::Softplus: return function(ElementOp::Softplus);
+    case UnaryKind::Mish: return function(ElementOp::Mish);
     case UnaryKind::Swish: return function(ElementOp::Swish);
     case UnaryKind::Gelu: return function(ElementOp::Gelu);
     case UnaryKind::GeluTanh: return function(ElementOp::GeluTanh);
@@ -66,8 +69,11 @@ std::optional<Translation> translate(Node& node) {
   Edge* x = node.input(0);
   if (const std::optional<Clamp> clamp = as_clamp(node))
     return Translation{{ElementOp::Clamp, clamp->low, clamp->high}, x, x};
-  if (if_binary(&node, BinaryKind::Pow) != nullptr && scalar_beside(node.input(1), x) == 2.0F) {
-    return Translation{{ElementOp::Mul}, x, x};
+  if (if_binary(&node, BinaryKind::Pow) != nullptr) {
+    const std::optional<float> exponent = scalar_beside(node.input(1), x);
+    if (exponent == 2.0F) return Translation{{ElementOp::Mul}, x, x};
+    if (exponent == 3.0F) return Translation{{ElementOp::Cube}, x, x};
+    if (exponent == -1.0F) return Translation{{ElementOp::Reciprocal}, x, x};
   }
   const bool is_unary = node.as<Unary>() != nullptr;
   if (!is_unary && node.as<Binary>() == nullptr) return std::nullopt;

@@ -38,6 +38,8 @@ bool absorb_affine(Node& user, const Edge& result, int64_t channels, Epilogue& e
   for (int64_t c = 0; c < channels; ++c) {
     const float value = (*values)[c];
     if (!scales) {
+      // Adding a huge number and taking it away again is how graphs round, which one merged bias would undo.
+      if (bias[c] != 0 && std::max(std::abs(bias[c]), std::abs(value)) > 1e4F) return false;
       bias[c] += kind == BinaryKind::Add ? value : -value;
       continue;
     }

@@ -8,6 +8,7 @@ void lower(Graph& graph, bool fuse) {
   for (const Node* node : graph.nodes()) {
     for (const auto& region : node->regions) lower(*region, fuse);
   }
+  widen_half_precision(graph);
   if (fuse) {
     fuse_layer_normalization(graph);
     fuse_gelu(graph);
