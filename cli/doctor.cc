@@ -1,6 +1,7 @@
 // turnout doctor: what each provider finds on this machine, and what an unusable one lacks.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>

@@ -1,6 +1,7 @@
 // turnout run: one run of a model, from .npy files to a summary and .npy files.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
