@@ -1,3 +1,5 @@
+#include "ops/comparison.h"
+
 #include <cmath>
 #include <functional>
 
@@ -12,52 +14,11 @@
 namespace turnout {
 namespace {
 
-enum class Relation { Equal, Less, LessOrEqual, Greater, GreaterOrEqual };
-
 std::optional<Dim> prove_less(const Dim& a, const Dim& b) {
   if ((b - a - 1).is_provably_nonnegative()) return 1;
   if ((a - b).is_provably_nonnegative()) return 0;
   return std::nullopt;
 }
-
-struct Compare final : Operator {
-  explicit Compare(Relation relation) : relation(relation) {}
-
-  bool is_mirrored() const { return relation == Relation::Greater || relation == Relation::GreaterOrEqual; }
-  bool is_strict() const { return relation == Relation::Less || relation == Relation::Greater; }
-
-  std::optional<Dim> prove(const Dim& a, const Dim& b) const {
-    if (relation != Relation::Equal) return prove_less(is_mirrored() ? b : a, (is_mirrored() ? a : b) + !is_strict());
-    if (a == b) return 1;
-    if (prove_less(a, b) == Dim(1) || prove_less(b, a) == Dim(1)) return 0;
-    return std::nullopt;
-  }
-
-  void infer(Inference& node) const override {
-    node.set_type(0, DataType::Bool);
-    if (relation != Relation::Equal) require_type(node, 0, Types::Numeric);
-    require_same_types(node, 0);
-    const Dims shape = broadcast_inputs(node);
-    node.set_shape(0, shape);
-    track_pairs(node, shape, [this](const Dim& a, const Dim& b) { return prove(a, b); });
-  }
-
-  void evaluate(const Operands& operands) const override {
-    const Tensor& a = operands.input(is_mirrored() ? 1 : 0);
-    const Tensor& b = operands.input(is_mirrored() ? 0 : 1);
-    Tensor& result = operands.output();
-    if (a.type() == DataType::String) return combine<std::string>(a, b, result, std::equal_to());
-    with_wide_type(a.type(), [&]<typename T>(T) {
-      const Tensor x = converted<T>(a);
-      const Tensor y = converted<T>(b);
-      if (relation == Relation::Equal) return combine<T>(x, y, result, std::equal_to());
-      if (is_strict()) return combine<T>(x, y, result, std::less());
-      combine<T>(x, y, result, std::less_equal());
-    });
-  }
-
-  Relation relation;
-};
 
 void infer_test_of_reals(Inference& node) {
   node.set_type(0, DataType::Bool);
@@ -72,20 +33,6 @@ void test_reals(const Operands& operands, const Test& test) {
     std::transform(x.data<T>(), x.data<T>() + x.size(), operands.output().data<bool>(), test);
   });
 }
-
-struct IsInf final : Operator {
-  explicit IsInf(NodeReader& node)
-      : detect_negative(node.flag("detect_negative", true)), detect_positive(node.flag("detect_positive", true)) {}
-
-  void infer(Inference& node) const override { infer_test_of_reals(node); }
-
-  void evaluate(const Operands& operands) const override {
-    test_reals(operands, [this](auto x) { return std::isinf(x) && (x < 0 ? detect_negative : detect_positive); });
-  }
-
-  bool detect_negative;
-  bool detect_positive;
-};
 
 template <Relation kRelation>
 OperatorPtr make_compare(NodeReader& node) {
@@ -151,6 +98,45 @@ void Where::evaluate(const Operands& operands) const {
       for (int64_t i = 0; i < count; ++i) result[i] = condition[i * condition_step] ? x[i * x_step] : y[i * y_step];
     });
   });
+}
+
+std::optional<Dim> Compare::prove(const Dim& a, const Dim& b) const {
+  if (relation != Relation::Equal) return prove_less(is_mirrored() ? b : a, (is_mirrored() ? a : b) + !is_strict());
+  if (a == b) return 1;
+  if (prove_less(a, b) == Dim(1) || prove_less(b, a) == Dim(1)) return 0;
+  return std::nullopt;
+}
+
+void Compare::infer(Inference& node) const {
+  node.set_type(0, DataType::Bool);
+  if (relation != Relation::Equal) require_type(node, 0, Types::Numeric);
+  require_same_types(node, 0);
+  const Dims shape = broadcast_inputs(node);
+  node.set_shape(0, shape);
+  track_pairs(node, shape, [this](const Dim& a, const Dim& b) { return prove(a, b); });
+}
+
+void Compare::evaluate(const Operands& operands) const {
+  const Tensor& a = operands.input(is_mirrored() ? 1 : 0);
+  const Tensor& b = operands.input(is_mirrored() ? 0 : 1);
+  Tensor& result = operands.output();
+  if (a.type() == DataType::String) return combine<std::string>(a, b, result, std::equal_to());
+  with_wide_type(a.type(), [&]<typename T>(T) {
+    const Tensor x = converted<T>(a);
+    const Tensor y = converted<T>(b);
+    if (relation == Relation::Equal) return combine<T>(x, y, result, std::equal_to());
+    if (is_strict()) return combine<T>(x, y, result, std::less());
+    combine<T>(x, y, result, std::less_equal());
+  });
+}
+
+IsInf::IsInf(NodeReader& node)
+    : detect_negative(node.flag("detect_negative", true)), detect_positive(node.flag("detect_positive", true)) {}
+
+void IsInf::infer(Inference& node) const { infer_test_of_reals(node); }
+
+void IsInf::evaluate(const Operands& operands) const {
+  test_reals(operands, [this](auto x) { return std::isinf(x) && (x < 0 ? detect_negative : detect_positive); });
 }
 
 }  // namespace turnout

@@ -1,3 +1,5 @@
+#include "ops/gather.h"
+
 #include "ops/checks.h"
 #include "ops/copy.h"
 #include "ops/indexing.h"
@@ -19,72 +21,6 @@ void copy_slices(const Tensor& source, const Slices& slices, Tensor& target) {
   });
 }
 
-struct Gather final : Operator {
-  explicit Gather(NodeReader& node) : axis(node.integer("axis", 0)) {}
-
-  void infer(Inference& node) const override {
-    require_type(node, 1, Types::Index);
-    Dims shape = node.shape(0);
-    const Dims& indices = node.shape(1);
-    const auto indexed = static_cast<std::ptrdiff_t>(normalize_axis(axis, shape.size()));
-    shape.insert(shape.erase(shape.begin() + indexed), indices.begin(), indices.end());
-    node.set_shape(0, std::move(shape));
-    if (node.input(0).has_rank(1)) track(node);
-  }
-
-  static void track(Inference& node) {
-    const std::optional<Dims> all = tracked_elements(node.input(0));
-    if (!all) return;
-    std::optional<Dims> chosen = tracked_elements(node.input(1));
-    if (!chosen) return;
-    for (Dim& index : *chosen) {
-      if (!index.is_constant()) return;
-      index = (*all)[normalize_index(index.value(), std::ssize(*all))];
-    }
-    node.set_elements(0, std::move(*chosen));
-  }
-
-  void evaluate(const Operands& operands) const override {
-    const Tensor& data = operands.input(0);
-    const size_t indexed = normalize_axis(axis, data.shape().size());
-    std::vector<int64_t> indices = to_integers(operands.input(1));
-    for (int64_t& index : indices) index = normalize_index(index, data.shape()[indexed]);
-    std::vector<AxisMap> maps(indexed);
-    maps.emplace_back(std::move(indices));
-    copy_mapped(data, maps, nullptr, operands.output());
-  }
-
-  int64_t axis;
-};
-
-struct GatherElements final : Operator {
-  explicit GatherElements(NodeReader& node) : axis(node.integer("axis", 0)) {}
-
-  void infer(Inference& node) const override { node.set_shape(0, check_element_indices(node, axis)); }
-
-  void evaluate(const Operands& operands) const override {
-    const Tensor& data = operands.input(0);
-    copy_slices(data, {element_offsets(data.shape(), operands.input(1), axis), 1}, operands.output());
-  }
-
-  int64_t axis;
-};
-
-struct GatherND final : Operator {
-  explicit GatherND(NodeReader& node) : batch_rank(node.integer("batch_dims", 0)) {
-    require(batch_rank >= 0, ErrorCode::InvalidGraph, "batch_dims may not be negative");
-  }
-
-  void infer(Inference& node) const override { node.set_shape(0, picked_slices_shape(node, batch_rank)); }
-
-  void evaluate(const Operands& operands) const override {
-    const Tensor& data = operands.input(0);
-    copy_slices(data, picked_slices(data.shape(), operands.input(1), batch_rank), operands.output());
-  }
-
-  int64_t batch_rank;
-};
-
 constexpr OperatorRow kRows[] = {
     {"Gather", 1, 2, 1, make<Gather>},
     {"GatherElements", 11, 2, 1, make<GatherElements>},
@@ -94,5 +30,59 @@ constexpr OperatorRow kRows[] = {
 }  // namespace
 
 OperatorTable gather_operators() { return kRows; }
+
+Gather::Gather(NodeReader& node) : axis(node.integer("axis", 0)) {}
+
+void Gather::infer(Inference& node) const {
+  require_type(node, 1, Types::Index);
+  Dims shape = node.shape(0);
+  const Dims& indices = node.shape(1);
+  const auto indexed = static_cast<std::ptrdiff_t>(normalize_axis(axis, shape.size()));
+  shape.insert(shape.erase(shape.begin() + indexed), indices.begin(), indices.end());
+  node.set_shape(0, std::move(shape));
+  if (node.input(0).has_rank(1)) track(node);
+}
+
+void Gather::track(Inference& node) {
+  const std::optional<Dims> all = tracked_elements(node.input(0));
+  if (!all) return;
+  std::optional<Dims> chosen = tracked_elements(node.input(1));
+  if (!chosen) return;
+  for (Dim& index : *chosen) {
+    if (!index.is_constant()) return;
+    index = (*all)[normalize_index(index.value(), std::ssize(*all))];
+  }
+  node.set_elements(0, std::move(*chosen));
+}
+
+void Gather::evaluate(const Operands& operands) const {
+  const Tensor& data = operands.input(0);
+  const size_t indexed = normalize_axis(axis, data.shape().size());
+  std::vector<int64_t> indices = to_integers(operands.input(1));
+  for (int64_t& index : indices) index = normalize_index(index, data.shape()[indexed]);
+  std::vector<AxisMap> maps(indexed);
+  maps.emplace_back(std::move(indices));
+  copy_mapped(data, maps, nullptr, operands.output());
+}
+
+GatherElements::GatherElements(NodeReader& node) : axis(node.integer("axis", 0)) {}
+
+void GatherElements::infer(Inference& node) const { node.set_shape(0, check_element_indices(node, axis)); }
+
+void GatherElements::evaluate(const Operands& operands) const {
+  const Tensor& data = operands.input(0);
+  copy_slices(data, {element_offsets(data.shape(), operands.input(1), axis), 1}, operands.output());
+}
+
+GatherND::GatherND(NodeReader& node) : batch_rank(node.integer("batch_dims", 0)) {
+  require(batch_rank >= 0, ErrorCode::InvalidGraph, "batch_dims may not be negative");
+}
+
+void GatherND::infer(Inference& node) const { node.set_shape(0, picked_slices_shape(node, batch_rank)); }
+
+void GatherND::evaluate(const Operands& operands) const {
+  const Tensor& data = operands.input(0);
+  copy_slices(data, picked_slices(data.shape(), operands.input(1), batch_rank), operands.output());
+}
 
 }  // namespace turnout

@@ -1,3 +1,5 @@
+#include "ops/generator.h"
+
 #include <cmath>
 
 #include "ops/checks.h"
@@ -9,70 +11,6 @@
 
 namespace turnout {
 namespace {
-
-struct ConstantOfShape final : Operator {
-  explicit ConstantOfShape(NodeReader& node)
-      : value(
-            Fact::of(std::make_shared<const Constant>(node.has("value") ? node.tensor("value") : make_scalar(0.0F)))) {
-    require(value.constant->size() == 1, ErrorCode::InvalidGraph, "the value must have one element");
-  }
-
-  Traits traits() const override { return {.shape_inputs = 0b1}; }
-
-  void infer(Inference& node) const override {
-    node.set_type(0, value.type);
-    const Dims shape = listed_sizes(node, 0);
-    node.set_shape(0, shape);
-    if (std::optional<Dims> elements = tracked_elements(value, shape)) node.set_elements(0, std::move(*elements));
-  }
-
-  void evaluate(const Operands& operands) const override { fill(operands.output(), value.data()); }
-
-  Fact value;
-};
-
-/// Inputs: start, limit, step.
-struct Range final : Operator {
-  Traits traits() const override { return {.shape_inputs = 0b111}; }
-
-  static Dim real_length(const Inference& node) {
-    if (node.data(0) == nullptr || node.data(1) == nullptr || node.data(2) == nullptr) return Dim::fresh();
-    const auto value = [&](size_t index) { return first_value<double>(*node.data(index)); };
-    require(value(2) != 0, ErrorCode::InvalidArgument, "the step may not be 0");
-    const double length = std::ceil((value(1) - value(0)) / value(2));
-    require(length < 0x1p62, ErrorCode::InvalidArgument, "the range from {} to {} has no end", value(0), value(1));
-    return static_cast<int64_t>(std::max(length, 0.0));
-  }
-
-  static Dim integer_length(const Inference& node) {
-    const std::optional<Dims> start = node.elements(0);
-    const std::optional<Dims> limit = node.elements(1);
-    const std::optional<Dims> steps = node.elements(2);
-    if (!start || !limit || !steps || !steps->front().is_constant()) return Dim::fresh();
-    const Dim& step = steps->front();
-    require(step != 0, ErrorCode::InvalidArgument, "the step may not be 0");
-    const int64_t sign = step.value() > 0 ? 1 : -1;
-    return ceil_div(max((limit->front() - start->front()) * sign, 0), step * sign);
-  }
-
-  void infer(Inference& node) const override {
-    require_type(node, 0, Types::Numeric);
-    require_same_types(node, 0);
-    for (size_t i = 0; i < 3; ++i) require_scalar(node, i);
-    node.set_shape(0, {is_floating(node.type(0)) ? real_length(node) : integer_length(node)});
-  }
-
-  void evaluate(const Operands& operands) const override {
-    const auto count_as = [&]<typename T>(T) {
-      const T start = first_value<T>(operands.input(0));
-      const T step = first_value<T>(operands.input(2));
-      Tensor work = workspace<T>(operands.output());
-      for (int64_t i = 0; i < work.size(); ++i) work.data<T>()[i] = start + static_cast<T>(i) * step;
-      store(work, operands.output());
-    };
-    is_floating(operands.output().type()) ? count_as(double{}) : count_as(int64_t{});
-  }
-};
 
 struct EyeLike final : Operator {
   explicit EyeLike(NodeReader& node)
@@ -144,5 +82,57 @@ constexpr OperatorRow kRows[] = {
 }  // namespace
 
 OperatorTable generator_operators() { return kRows; }
+
+ConstantOfShape::ConstantOfShape(NodeReader& node)
+    : value(Fact::of(std::make_shared<const Constant>(node.has("value") ? node.tensor("value") : make_scalar(0.0F)))) {
+  require(value.constant->size() == 1, ErrorCode::InvalidGraph, "the value must have one element");
+}
+
+void ConstantOfShape::infer(Inference& node) const {
+  node.set_type(0, value.type);
+  const Dims shape = listed_sizes(node, 0);
+  node.set_shape(0, shape);
+  if (std::optional<Dims> elements = tracked_elements(value, shape)) node.set_elements(0, std::move(*elements));
+}
+
+void ConstantOfShape::evaluate(const Operands& operands) const { fill(operands.output(), value.data()); }
+
+Dim Range::real_length(const Inference& node) {
+  if (node.data(0) == nullptr || node.data(1) == nullptr || node.data(2) == nullptr) return Dim::fresh();
+  const auto value = [&](size_t index) { return first_value<double>(*node.data(index)); };
+  require(value(2) != 0, ErrorCode::InvalidArgument, "the step may not be 0");
+  const double length = std::ceil((value(1) - value(0)) / value(2));
+  require(length < 0x1p62, ErrorCode::InvalidArgument, "the range from {} to {} has no end", value(0), value(1));
+  return static_cast<int64_t>(std::max(length, 0.0));
+}
+
+Dim Range::integer_length(const Inference& node) {
+  const std::optional<Dims> start = node.elements(0);
+  const std::optional<Dims> limit = node.elements(1);
+  const std::optional<Dims> steps = node.elements(2);
+  if (!start || !limit || !steps || !steps->front().is_constant()) return Dim::fresh();
+  const Dim& step = steps->front();
+  require(step != 0, ErrorCode::InvalidArgument, "the step may not be 0");
+  const int64_t sign = step.value() > 0 ? 1 : -1;
+  return ceil_div(max((limit->front() - start->front()) * sign, 0), step * sign);
+}
+
+void Range::infer(Inference& node) const {
+  require_type(node, 0, Types::Numeric);
+  require_same_types(node, 0);
+  for (size_t i = 0; i < 3; ++i) require_scalar(node, i);
+  node.set_shape(0, {is_floating(node.type(0)) ? real_length(node) : integer_length(node)});
+}
+
+void Range::evaluate(const Operands& operands) const {
+  const auto count_as = [&]<typename T>(T) {
+    const T start = first_value<T>(operands.input(0));
+    const T step = first_value<T>(operands.input(2));
+    Tensor work = workspace<T>(operands.output());
+    for (int64_t i = 0; i < work.size(); ++i) work.data<T>()[i] = start + static_cast<T>(i) * step;
+    store(work, operands.output());
+  };
+  is_floating(operands.output().type()) ? count_as(double{}) : count_as(int64_t{});
+}
 
 }  // namespace turnout

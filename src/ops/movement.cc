@@ -10,70 +10,6 @@
 namespace turnout {
 namespace {
 
-/// Inputs: data, repeats.
-struct Tile final : Operator {
-  Traits traits() const override { return {.shape_inputs = 0b10}; }
-
-  void infer(Inference& node) const override {
-    const Dims repeats = listed_sizes(node, 1);
-    Dims shape = node.shape_of_rank(0, repeats.size());
-    for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = shape[axis] * repeats[axis];
-    node.set_shape(0, std::move(shape));
-  }
-
-  void evaluate(const Operands& operands) const override {
-    const Shape& shape = operands.input(0).shape();
-    const Strides strides = contiguous_strides(shape);
-    Shape box;
-    BoxLayout from;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      box.insert(box.end(), {operands.output().shape()[axis] / shape[axis], shape[axis]});
-      from.strides.insert(from.strides.end(), {0, strides[axis]});
-    }
-    copy_box(box, operands.input(0), from, operands.output());
-  }
-};
-
-/// DepthToSpace, and its inverse SpaceToDepth.
-struct BlockShuffle final : Operator {
-  BlockShuffle(NodeReader& node, bool to_space)
-      : to_space(to_space), block(node.integer("blocksize")), blocks_last(node.choice<bool>("mode", {"DCR", "CRD"})) {
-    require(block > 0, ErrorCode::InvalidGraph, "the block size must be positive, but is {}", block);
-  }
-
-  Dim divided(const Dim& size, const Dim& divisor) const {
-    Dim quotient = floor_div(size, divisor);
-    if (provably_differ(quotient * divisor, size)) {
-      fail(ErrorCode::InvalidArgument, "a size of {} does not suit blocks of {}", size.value(), block);
-    }
-    return quotient;
-  }
-
-  void infer(Inference& node) const override {
-    Dims shape = node.shape_of_rank(0, 4);
-    const Dim area = Dim(block) * block;
-    shape[1] = to_space ? divided(shape[1], area) : shape[1] * area;
-    for (const size_t axis : {2, 3}) shape[axis] = to_space ? shape[axis] * block : divided(shape[axis], block);
-    node.set_shape(0, std::move(shape));
-  }
-
-  void evaluate(const Operands& operands) const override {
-    const Shape& deep = to_space ? operands.input(0).shape() : operands.output().shape();
-    const int64_t channels = deep[1] / (block * block);
-    const int64_t plane = deep[2] * deep[3];
-    const int64_t channel_step = blocks_last ? block * block * plane : plane;
-    const int64_t block_step = blocks_last ? plane : channels * plane;
-    const Shape box = {deep[0], channels, deep[2], block, deep[3], block};
-    const BoxLayout in_depth = {{deep[1] * plane, channel_step, deep[3], block * block_step, 1, block_step}};
-    const BoxLayout in_space = {contiguous_strides(box)};
-    copy_box(box, operands.input(0), to_space ? in_depth : in_space, operands.output(), to_space ? in_space : in_depth);
-  }
-
-  bool to_space;
-  int64_t block;
-  bool blocks_last;
-};
-
 /// Inputs: data, optional diagonal.
 struct Trilu final : Operator {
   explicit Trilu(NodeReader& node) : upper(node.flag("upper", true)) {}
@@ -183,6 +119,63 @@ void Expand::infer(Inference& node) const {
 void Expand::evaluate(const Operands& operands) const {
   const Shape& shape = operands.output().shape();
   copy_box(shape, operands.input(0), {broadcast_strides(operands.input(0).shape(), shape)}, operands.output());
+}
+
+void Tile::infer(Inference& node) const {
+  const Dims repeats = listed_sizes(node, 1);
+  Dims shape = node.shape_of_rank(0, repeats.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = shape[axis] * repeats[axis];
+  node.set_shape(0, std::move(shape));
+}
+
+void Tile::evaluate(const Operands& operands) const {
+  const Shape& shape = operands.input(0).shape();
+  const Strides strides = contiguous_strides(shape);
+  Shape box;
+  BoxLayout from;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    box.insert(box.end(), {operands.output().shape()[axis] / shape[axis], shape[axis]});
+    from.strides.insert(from.strides.end(), {0, strides[axis]});
+  }
+  copy_box(box, operands.input(0), from, operands.output());
+}
+
+BlockShuffle::BlockShuffle(NodeReader& node, bool to_space)
+    : to_space(to_space), block(node.integer("blocksize")), blocks_last(node.choice<bool>("mode", {"DCR", "CRD"})) {
+  require(block > 0, ErrorCode::InvalidGraph, "the block size must be positive, but is {}", block);
+}
+
+Dim BlockShuffle::divided(const Dim& size, const Dim& divisor) const {
+  Dim quotient = floor_div(size, divisor);
+  if (provably_differ(quotient * divisor, size)) {
+    fail(ErrorCode::InvalidArgument, "a size of {} does not suit blocks of {}", size.value(), block);
+  }
+  return quotient;
+}
+
+void BlockShuffle::infer(Inference& node) const {
+  Dims shape = node.shape_of_rank(0, 4);
+  const Dim area = Dim(block) * block;
+  shape[1] = to_space ? divided(shape[1], area) : shape[1] * area;
+  for (const size_t axis : {2, 3}) shape[axis] = to_space ? shape[axis] * block : divided(shape[axis], block);
+  node.set_shape(0, std::move(shape));
+}
+
+BoxMove BlockShuffle::move(const Operands& operands) const {
+  const Shape& deep = to_space ? operands.input(0).shape() : operands.output().shape();
+  const int64_t channels = deep[1] / (block * block);
+  const int64_t plane = deep[2] * deep[3];
+  const int64_t channel_step = blocks_last ? block * block * plane : plane;
+  const int64_t block_step = blocks_last ? plane : channels * plane;
+  const Shape box = {deep[0], channels, deep[2], block, deep[3], block};
+  const BoxLayout in_depth = {{deep[1] * plane, channel_step, deep[3], block * block_step, 1, block_step}};
+  const BoxLayout in_space = {contiguous_strides(box)};
+  return {box, to_space ? in_depth : in_space, to_space ? in_space : in_depth};
+}
+
+void BlockShuffle::evaluate(const Operands& operands) const {
+  const BoxMove moved = move(operands);
+  copy_box(moved.box, operands.input(0), moved.from, operands.output(), moved.to);
 }
 
 }  // namespace turnout

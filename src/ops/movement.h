@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "ops/copy.h"
 #include "ops/operator.h"
 
 namespace turnout {
@@ -36,6 +37,33 @@ struct Expand final : Operator {
   Traits traits() const override { return {.shape_inputs = 0b10}; }
   void infer(Inference& node) const override;
   void evaluate(const Operands& operands) const override;
+};
+
+/// A box of elements, and where it lies before and after.
+struct BoxMove {
+  Shape box;
+  BoxLayout from;
+  BoxLayout to;
+};
+
+/// Inputs: data, repeats.
+struct Tile final : Operator {
+  Traits traits() const override { return {.shape_inputs = 0b10}; }
+  void infer(Inference& node) const override;
+  void evaluate(const Operands& operands) const override;
+};
+
+/// DepthToSpace, and its inverse SpaceToDepth.
+struct BlockShuffle final : Operator {
+  BlockShuffle(NodeReader& node, bool to_space);
+  Dim divided(const Dim& size, const Dim& divisor) const;
+  void infer(Inference& node) const override;
+  BoxMove move(const Operands& operands) const;
+  void evaluate(const Operands& operands) const override;
+
+  bool to_space;
+  int64_t block;
+  bool blocks_last;
 };
 
 }  // namespace turnout

@@ -77,67 +77,6 @@ std::vector<double> to_doubles(const Tensor& tensor) {
   return {wide.data<double>(), wide.data<double>() + wide.size()};
 }
 
-/// Inputs: x, and a scale that broadcasts to it.
-struct RmsNormalization final : Operator {
-  explicit RmsNormalization(NodeReader& node) : axis(node.integer("axis", -1)), epsilon(node.real("epsilon", 1e-5F)) {}
-
-  void infer(Inference& node) const override {
-    node.set_type(0, node.type(1));
-    require_all_floating(node);
-    normalize_axis(axis, node.shape(0).size());
-    require_broadcasts_to(node, 1, node.shape(0));
-    node.set_shape(0, node.shape(0));
-  }
-
-  void evaluate(const Operands& operands) const override {
-    Tensor work = working_copy(operands);
-    const AxisSplit rows(work.shape(), 0, normalize_axis(axis, work.shape().size()));
-    standardize(work, rows, measure(work, rows, false), epsilon);
-    scale_and_shift(work, operands);
-    store(work, operands.output());
-  }
-
-  int64_t axis;
-  float epsilon;
-};
-
-/// GroupNormalization; and InstanceNormalization, where each channel is a group. Inputs: x, scale, bias.
-struct GroupNormalization final : Operator {
-  GroupNormalization(NodeReader& node, bool has_groups)
-      : scales_groups(has_groups && node.opset() < 21), epsilon(node.real("epsilon", 1e-5F)) {
-    if (has_groups) groups = node.integer("num_groups");
-    require(groups.value_or(1) > 0, ErrorCode::InvalidGraph, "the number of groups must be positive");
-  }
-
-  void infer(Inference& node) const override {
-    require_all_floating(node);
-    const Dims& shape = node.shape(0);
-    require_least_rank(shape, 2);
-    const int64_t count = groups.value_or(1);
-    require(!shape[1].is_constant() || shape[1].value() % count == 0, ErrorCode::InvalidArgument,
-            "{} channels cannot be divided into {} groups", shape[1].value(), count);
-    for (const size_t i : {1, 2}) require_shape(node, i, {scales_groups ? Dim(count) : shape[1]});
-    node.set_shape(0, shape);
-  }
-
-  void evaluate(const Operands& operands) const override {
-    const Tensor work = working_copy(operands);
-    const int64_t batch = work.shape()[0];
-    const auto seen_as = [&](int64_t parts) { return reshaped(work, {batch, parts, work.size() / batch / parts}); };
-    Tensor grouped = seen_as(groups.value_or(work.shape()[1]));
-    const AxisSplit rows(grouped.shape(), 0, 2);
-    standardize(grouped, rows, measure(grouped, rows), epsilon);
-    Tensor scaled = seen_as(operands.input(1).size());
-    scale_and_shift(scaled, operands, 1);
-    store(work, operands.output());
-  }
-
-  std::optional<int64_t> groups;
-  /// Before opset 21, scale and bias have an element for each group, not for each channel.
-  bool scales_groups;
-  float epsilon;
-};
-
 struct LpNormalization final : Operator {
   explicit LpNormalization(NodeReader& node) : axis(node.integer("axis", -1)), p(node.integer("p", 2)) {
     require(p == 1 || p == 2, ErrorCode::InvalidGraph, "p must be 1 or 2, but is {}", p);
@@ -335,6 +274,54 @@ void BatchNormalization::evaluate(const Operands& operands) const {
   };
   update(1, running.means, used.means);
   update(2, running.variances, used.variances);
+}
+
+RmsNormalization::RmsNormalization(NodeReader& node)
+    : axis(node.integer("axis", -1)), epsilon(node.real("epsilon", 1e-5F)) {}
+
+void RmsNormalization::infer(Inference& node) const {
+  node.set_type(0, node.type(1));
+  require_all_floating(node);
+  normalize_axis(axis, node.shape(0).size());
+  require_broadcasts_to(node, 1, node.shape(0));
+  node.set_shape(0, node.shape(0));
+}
+
+void RmsNormalization::evaluate(const Operands& operands) const {
+  Tensor work = working_copy(operands);
+  const AxisSplit rows(work.shape(), 0, normalize_axis(axis, work.shape().size()));
+  standardize(work, rows, measure(work, rows, false), epsilon);
+  scale_and_shift(work, operands);
+  store(work, operands.output());
+}
+
+GroupNormalization::GroupNormalization(NodeReader& node, bool has_groups)
+    : scales_groups(has_groups && node.opset() < 21), epsilon(node.real("epsilon", 1e-5F)) {
+  if (has_groups) groups = node.integer("num_groups");
+  require(groups.value_or(1) > 0, ErrorCode::InvalidGraph, "the number of groups must be positive");
+}
+
+void GroupNormalization::infer(Inference& node) const {
+  require_all_floating(node);
+  const Dims& shape = node.shape(0);
+  require_least_rank(shape, 2);
+  const int64_t count = groups.value_or(1);
+  require(!shape[1].is_constant() || shape[1].value() % count == 0, ErrorCode::InvalidArgument,
+          "{} channels cannot be divided into {} groups", shape[1].value(), count);
+  for (const size_t i : {1, 2}) require_shape(node, i, {scales_groups ? Dim(count) : shape[1]});
+  node.set_shape(0, shape);
+}
+
+void GroupNormalization::evaluate(const Operands& operands) const {
+  const Tensor work = working_copy(operands);
+  const int64_t batch = work.shape()[0];
+  const auto seen_as = [&](int64_t parts) { return reshaped(work, {batch, parts, work.size() / batch / parts}); };
+  Tensor grouped = seen_as(groups.value_or(work.shape()[1]));
+  const AxisSplit rows(grouped.shape(), 0, 2);
+  standardize(grouped, rows, measure(grouped, rows), epsilon);
+  Tensor scaled = seen_as(operands.input(1).size());
+  scale_and_shift(scaled, operands, 1);
+  store(work, operands.output());
 }
 
 }  // namespace turnout

@@ -44,4 +44,26 @@ struct BatchNormalization final : Operator {
   bool training_mode = false;
 };
 
+/// Inputs: x, and a scale that broadcasts to it.
+struct RmsNormalization final : Operator {
+  explicit RmsNormalization(NodeReader& node);
+  void infer(Inference& node) const override;
+  void evaluate(const Operands& operands) const override;
+
+  int64_t axis;
+  float epsilon;
+};
+
+/// GroupNormalization; and InstanceNormalization, where each channel is a group. Inputs: x, scale, bias.
+struct GroupNormalization final : Operator {
+  GroupNormalization(NodeReader& node, bool has_groups);
+  void infer(Inference& node) const override;
+  void evaluate(const Operands& operands) const override;
+
+  std::optional<int64_t> groups;
+  /// Before opset 21, scale and bias have an element for each group, not for each channel.
+  bool scales_groups;
+  float epsilon;
+};
+
 }  // namespace turnout

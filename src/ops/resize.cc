@@ -61,29 +61,6 @@ Dims sized_shape(const Resize& op, const Dims& input, const std::vector<size_t>&
   return shape;
 }
 
-std::vector<ResizedAxis> resolve(const Resize& op, const Operands& operands) {
-  const Shape& input = operands.input(0).shape();
-  const Shape& output = operands.output().shape();
-  std::vector<ResizedAxis> all;
-  for (size_t a = 0; a < input.size(); ++a) all.push_back({input[a], output[a], ratio(output[a], input[a])});
-  const std::vector<size_t> axes = listed_axes(op, input.size());
-  if (const Tensor* scales = operands.optional_input(kScales); scales != nullptr && scales->size() != 0) {
-    for (size_t i = 0; i < axes.size(); ++i) all[axes[i]].scale = scales->data<float>()[i];
-  } else if (op.aspect_policy != AspectPolicy::Stretch) {
-    Shape listed;
-    for (const size_t axis : axes) listed.push_back(input[axis]);
-    const double scale = common_scale(op.aspect_policy, listed, to_integers(operands.input(kSizes)));
-    for (const size_t axis : axes) all[axis].scale = scale;
-  }
-  if (op.sampling.coordinates != CoordinateMode::TfCropAndResize) return all;
-  const Tensor region = converted<double>(operands.input(kRegion));
-  for (size_t i = 0; i < axes.size(); ++i) {
-    all[axes[i]].region_start = region.data<double>()[i];
-    all[axes[i]].region_end = region.data<double>()[axes.size() + i];
-  }
-  return all;
-}
-
 /// to (+)= weight * from. The blocks of fixed length let the compiler use vectors.
 template <bool kAdds, typename T>
 void weigh_row(const T* __restrict from, T weight, T* __restrict to, int64_t count) {
@@ -208,9 +185,32 @@ void Resize::infer(Inference& node) const {
   node.set_shape(0, std::move(shape));
 }
 
+std::vector<ResizedAxis> Resize::resolve(const Operands& operands) const {
+  const Shape& input = operands.input(0).shape();
+  const Shape& output = operands.output().shape();
+  std::vector<ResizedAxis> all;
+  for (size_t a = 0; a < input.size(); ++a) all.push_back({input[a], output[a], ratio(output[a], input[a])});
+  const std::vector<size_t> resized = listed_axes(*this, input.size());
+  if (const Tensor* scales = operands.optional_input(kScales); scales != nullptr && scales->size() != 0) {
+    for (size_t i = 0; i < resized.size(); ++i) all[resized[i]].scale = scales->data<float>()[i];
+  } else if (aspect_policy != AspectPolicy::Stretch) {
+    Shape listed;
+    for (const size_t axis : resized) listed.push_back(input[axis]);
+    const double scale = common_scale(aspect_policy, listed, to_integers(operands.input(kSizes)));
+    for (const size_t axis : resized) all[axis].scale = scale;
+  }
+  if (sampling.coordinates != CoordinateMode::TfCropAndResize) return all;
+  const Tensor region = converted<double>(operands.input(kRegion));
+  for (size_t i = 0; i < resized.size(); ++i) {
+    all[resized[i]].region_start = region.data<double>()[i];
+    all[resized[i]].region_end = region.data<double>()[resized.size() + i];
+  }
+  return all;
+}
+
 void Resize::evaluate(const Operands& operands) const {
   const Tensor& x = operands.input(0);
-  const std::vector<ResizedAxis> resolved = resolve(*this, operands);
+  const std::vector<ResizedAxis> resolved = resolve(operands);
   if (std::all_of(resolved.begin(), resolved.end(), std::mem_fn(&ResizedAxis::is_unchanged))) {
     copy_elements(x, operands.output());
   } else if (sampling.interpolation == Interpolation::Nearest) {

@@ -17,6 +17,9 @@ struct Resize final : Operator {
   void infer(Inference& node) const override;
   void evaluate(const Operands& operands) const override;
 
+  /// Every axis of the input. Only TfCropAndResize reads more than shape inputs for it.
+  std::vector<ResizedAxis> resolve(const Operands& operands) const;
+
   /// The input axis that each entry of roi, scales and sizes is for. Empty means all, in order.
   std::vector<int64_t> axes;
   Sampling sampling;
