@@ -1,0 +1,97 @@
+#include "base/disk_cache.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <tuple>
+#include <vector>
+
+namespace turnout {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Only files that are named like this are ever removed, as the folder may be the user's own.
+constexpr std::string_view kPrefix = "turnout-entry-";
+constexpr int kFormatVersion = 1;
+
+/// FNV-1a. It guards against accidents: whoever can write to the folder is trusted.
+uint64_t checksum(std::string_view bytes) {
+  uint64_t hash = 0xCBF29CE484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
+  return hash;
+}
+
+/// What stands in front of the value. Its length depends on the key alone.
+std::string heading(std::string_view key, std::string_view value) {
+  return fmt::format("turnout cache {} {:016x} {:016x}\n{}", kFormatVersion, key.size(), checksum(value), key);
+}
+
+}  // namespace
+
+fs::path default_cache_folder() {
+  for (const auto& [variable, below] : {std::pair("XDG_CACHE_HOME", "turnout"), std::pair("HOME", ".cache/turnout")}) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && fs::path(value).is_absolute()) return fs::path(value) / below;
+  }
+  return {};
+}
+
+fs::path DiskCache::path_of(std::string_view key) const {
+  return folder_ / fmt::format("{}{:016x}", kPrefix, checksum(key));
+}
+
+std::optional<std::string> DiskCache::find(std::string_view key) const {
+  if (!is_enabled()) return std::nullopt;
+  const fs::path path = path_of(key);
+  const size_t start = heading(key, {}).size();
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path, error);
+  if (error || size < start || size > limit_) return std::nullopt;
+  std::string entry(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(entry.data(), static_cast<std::streamsize>(size)))
+    return std::nullopt;
+  std::string value = entry.substr(start);
+  if (!entry.starts_with(heading(key, value))) return std::nullopt;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), error);
+  return value;
+}
+
+void DiskCache::store(std::string_view key, std::string_view value) const {
+  if (!is_enabled()) return;
+  std::error_code error;
+  fs::create_directories(folder_, error);
+  // Written under a name of its own and then renamed, so that no reader sees a part of it.
+  const fs::path path = path_of(key);
+  std::string draft = path.string() + ".XXXXXX";
+  const int descriptor = mkstemp(draft.data());
+  if (descriptor < 0) return;
+  const std::string entry = heading(key, value).append(value);
+  const bool is_written = write(descriptor, entry.data(), entry.size()) == std::ssize(entry);
+  if (close(descriptor) != 0 || !is_written || std::rename(draft.c_str(), path.c_str()) != 0) fs::remove(draft, error);
+  trim();
+}
+
+void DiskCache::trim() const {
+  std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> entries;
+  uintmax_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator file(folder_, error), end; !error && file != end; file.increment(error)) {
+    std::error_code vanished;
+    const uintmax_t size = file->file_size(vanished);
+    if (vanished || !file->path().filename().string().starts_with(kPrefix)) continue;
+    entries.emplace_back(file->last_write_time(vanished), size, file->path());
+    total += size;
+  }
+  std::ranges::sort(entries);
+  for (const auto& [time, size, path] : entries) {
+    if (total <= limit_) break;
+    fs::remove(path, error);
+    total -= size;
+  }
+}
+
+}  // namespace turnout

@@ -1,0 +1,21 @@
+#include "base/dynamic_library.h"
+
+#include <dlfcn.h>
+
+namespace turnout {
+
+DynamicLibrary::DynamicLibrary(std::span<const std::string_view> candidates) {
+  for (const std::string_view candidate : candidates) {
+    handle_ = dlopen(std::string(candidate).c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) {
+      name_ = candidate;
+      return;
+    }
+    const char* reason = dlerror();
+    failures_.emplace_back(reason != nullptr ? reason : candidate);
+  }
+}
+
+void* DynamicLibrary::address_of(const char* symbol) const { return is_open() ? dlsym(handle_, symbol) : nullptr; }
+
+}  // namespace turnout
