@@ -71,9 +71,12 @@ Edge* with_nan_zeroed(const Edge* weights) {
   return nullptr;
 }
 
-void fuse_at_softmax(Graph& graph, Node& softmax) {
+void fuse_at_softmax(Graph& graph, Node& softmax, Reals reals) {
   if (softmax.as<Softmax>() == nullptr || softmax.as<Softmax>()->kind != SoftmaxKind::Softmax) return;
-  if (!softmax.output()->fact.is_float_tensor() || trailing_axes(softmax) != -1) return;
+  const Fact& result = softmax.output()->fact;
+  const bool is_taken =
+      result.is_float_tensor() || (reals == Reals::FloatsAndHalves && result.type == DataType::Float16);
+  if (!is_taken || trailing_axes(softmax) != -1) return;
   const size_t rank = softmax.output()->fact.shape.value().size();
 
   double scale = 1;
@@ -116,8 +119,8 @@ void fuse_at_softmax(Graph& graph, Node& softmax) {
 
 }  // namespace
 
-void fuse_attention(Graph& graph) {
-  rewrite_nodes(graph, [&graph](Node& node) { fuse_at_softmax(graph, node); });
+void fuse_attention(Graph& graph, Reals reals) {
+  rewrite_nodes(graph, [&](Node& node) { fuse_at_softmax(graph, node, reals); });
 }
 
 }  // namespace turnout

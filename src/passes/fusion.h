@@ -12,8 +12,11 @@ void fuse_layer_normalization(Graph& graph);
 /// Both spelt-out forms of GELU, with erf and with tanh, into Gelu.
 void fuse_gelu(Graph& graph);
 
-/// MatMul, scale, mask, Softmax and MatMul, with the transposes round them, into FusedAttention.
-void fuse_attention(Graph& graph);
+enum class Reals { Floats, FloatsAndHalves };
+
+/// MatMul, scale, mask, Softmax and MatMul, with the transposes round them, into FusedAttention. Its plain evaluator
+/// takes floats only.
+void fuse_attention(Graph& graph, Reals reals = Reals::Floats);
 
 /// BatchNormalization with constant statistics, into a Mul and an Add that other fusions can absorb.
 void expand_batch_normalization(Graph& graph);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/convert.h"
 #include "ops/inference.h"
 #include "ops/normalization.h"
 #include "ops/reduction.h"
@@ -23,9 +24,10 @@ Edge* other_input(const Node& node, const Edge* input) { return node.input(node.
 
 std::optional<float> scalar_beside(const Edge* constant, const Edge* partner) {
   const Tensor* value = constant->fact.data();
-  if (value == nullptr || value->type() != DataType::Float32 || value->size() != 1) return std::nullopt;
+  if (value == nullptr || value->size() != 1) return std::nullopt;
+  if (value->type() != DataType::Float32 && value->type() != DataType::Float16) return std::nullopt;
   if (value->shape().size() > (partner->fact.shape ? partner->fact.shape->size() : 0)) return std::nullopt;
-  return *value->data<float>();
+  return first_value<float>(*value);
 }
 
 bool is_close(double value, double exact) { return std::abs(value - exact) <= 1e-6 * std::abs(exact); }

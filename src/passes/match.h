@@ -23,7 +23,8 @@ Node* if_binary(Node* node, BinaryKind kind);
 /// The other input of a binary node.
 Edge* other_input(const Node& node, const Edge* input);
 
-/// The value of a float constant with one element, provided that broadcasting it against `partner` adds no axis.
+/// The value of a float or half constant with one element, provided that broadcasting it against `partner` adds no
+/// axis.
 std::optional<float> scalar_beside(const Edge* constant, const Edge* partner);
 
 /// True for a constant that an exporter wrote for `exact`.

@@ -1,0 +1,175 @@
+#include "passes/decompose.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "ops/elementwise.h"
+#include "ops/inference.h"
+#include "ops/normalization.h"
+#include "ops/reduction.h"
+#include "ops/registry.h"
+
+namespace turnout {
+namespace {
+
+using Integers = std::vector<int64_t>;
+
+Integers count_from(int64_t first, int64_t last) {
+  Integers numbers(last - first);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+/// Writes the graph that stands for one node.
+class Recipe {
+ public:
+  explicit Recipe(const Node& node) : node_(node) {
+    for (const Edge* input : node.inputs()) graph_.add_input({}, input != nullptr ? input->fact : Fact());
+  }
+
+  const Node& node() const { return node_; }
+  Edge* input(size_t index) const { return graph_.inputs()[index]; }
+  /// The rank of the data, or 0 if it is unknown.
+  int64_t rank() const { return input(0)->fact.shape ? std::ssize(*input(0)->fact.shape) : 0; }
+  Edge* real(float value) { return graph_.add_constant(make_scalar(value)); }
+  Edge* integers(const Integers& values) { return graph_.add_constant(make_vector(values)); }
+
+  template <typename... Settings>
+  Edge* op(const std::string& op_type, std::vector<Edge*> inputs, const Settings&... settings) {
+    Attributes attributes;
+    (attributes.emplace(settings.first, settings.second), ...);
+    Node* part = graph_.add_node(op_type, nullptr, std::move(inputs), {graph_.add_edge()});
+    part->name = node_.name;
+    NodeReader reader(graph_, *part, kNewestOpset, std::move(attributes));
+    part->op = read_operator(*find_operator(op_type, kNewestOpset), reader);
+    infer_node(*part, OnInvalidNode::Defer);
+    return part->output();
+  }
+
+  Edge* cast(Edge* x, DataType to) {
+    return x->fact.type == to ? x : op("Cast", {x}, std::pair("to", static_cast<int64_t>(to)));
+  }
+  /// Squares and variances overflow a half, so halves are computed on as floats.
+  Edge* widened(size_t index) {
+    return input(index)->fact.type == DataType::Float16 ? cast(input(index), DataType::Float32) : input(index);
+  }
+  Edge* real_like(float value, const Edge* partner) { return cast(real(value), partner->fact.type); }
+
+  /// A vector, so that it broadcasts along axis 1 of a tensor of this rank.
+  Edge* along_channels(Edge* vector, int64_t rank) {
+    return rank > 2 ? op("Unsqueeze", {vector, integers(count_from(1, rank - 1))}) : vector;
+  }
+
+  Graph finish(Edge* result) && {
+    graph_.add_output(cast(result, node_.output()->fact.type));
+    graph_.remove_dead();
+    return std::move(graph_);
+  }
+
+ private:
+  const Node& node_;
+  Graph graph_;
+};
+
+// Each gives null where it does not apply.
+
+Edge* variadic(Recipe& r) {
+  const BinaryKind kind = r.node().as<Binary>()->kind;
+  const size_t count = r.node().inputs().size();
+  if (count == 2 && kind != BinaryKind::Mean) return nullptr;
+  const char* pairwise = kind == BinaryKind::Min ? "Min" : kind == BinaryKind::Max ? "Max" : "Add";
+  Edge* result = count == 1 ? r.op("Identity", {r.input(0)}) : r.input(0);
+  for (size_t i = 1; i < count; ++i) result = r.op(pairwise, {result, r.input(i)});
+  return kind == BinaryKind::Mean ? r.op("Div", {result, r.real_like(static_cast<float>(count), result)}) : result;
+}
+
+Edge* batch_normalization(Recipe& r) {
+  const BatchNormalization& op = *r.node().as<BatchNormalization>();
+  if (op.training_mode || r.rank() < 2) return nullptr;
+  Edge* x = r.widened(0);
+  const auto parameter = [&](size_t index) { return r.along_channels(r.cast(r.input(index), x->fact.type), r.rank()); };
+  Edge* factor = r.op("Div", {parameter(1), r.op("Sqrt", {r.op("Add", {parameter(4), r.real_like(op.epsilon, x)})})});
+  return r.op("Add", {r.op("Mul", {r.op("Sub", {x, parameter(3)}), factor}), parameter(2)});
+}
+
+Edge* group_normalization(Recipe& r) {
+  const GroupNormalization& op = *r.node().as<GroupNormalization>();
+  if (r.rank() < 3) return nullptr;
+  Edge* x = r.widened(0);
+  const auto standardize = [&](Edge* rows) {
+    return r.op("LayerNormalization", {rows, r.real_like(1, x)}, std::pair("axis", int64_t{2}),
+                std::pair("epsilon", op.epsilon));
+  };
+  const auto scale_and_shift = [&](Edge* y, int64_t rank) {
+    const auto parameter = [&](size_t index) { return r.along_channels(r.cast(r.input(index), x->fact.type), rank); };
+    return r.op("Add", {r.op("Mul", {y, parameter(1)}), parameter(2)});
+  };
+  if (!op.groups) return scale_and_shift(standardize(x), r.rank());
+
+  const Dim channels = (*r.input(0)->fact.shape)[1];
+  if (!channels.is_constant() || channels == 0) return nullptr;
+  // With an axis for the groups, a 0 keeps each of the other sizes, whatever they will be.
+  const auto regroup = [&](Edge* y, int64_t groups) {
+    Integers shape(r.rank() + 1, 0);
+    shape[1] = groups;
+    shape[2] = channels.value() / groups;
+    return r.op("Reshape", {y, r.integers(shape)});
+  };
+  Edge* y = standardize(regroup(r.op("Unsqueeze", {x, r.integers({1})}), *op.groups));
+  if (op.scales_groups) y = scale_and_shift(y, r.rank() + 1);
+  y = r.op("Squeeze", {regroup(y, 1), r.integers({1})});
+  return op.scales_groups ? y : scale_and_shift(y, r.rank());
+}
+
+Edge* rms_normalization(Recipe& r) {
+  const RmsNormalization& op = *r.node().as<RmsNormalization>();
+  const int64_t first = op.axis < 0 ? op.axis : op.axis - r.rank();
+  if (first >= 0 || -first > std::max<int64_t>(r.rank(), 1)) return nullptr;
+  Edge* x = r.widened(0);
+  Edge* mean = r.op("ReduceMean", {r.op("Mul", {x, x}), r.integers(count_from(first, 0))});
+  Edge* root = r.op("Sqrt", {r.op("Add", {mean, r.real_like(op.epsilon, x)})});
+  return r.op("Mul", {r.op("Div", {x, root}), r.cast(r.input(1), x->fact.type)});
+}
+
+Edge* log_of_sum(Recipe& r) {
+  const Reduce& op = *r.node().as<Reduce>();
+  if (op.kind != ReduceKind::LogSum || !is_floating(r.input(0)->fact.type)) return nullptr;
+  Edge* sum = r.op("ReduceSum", {r.widened(0), r.node().input(1) != nullptr ? r.input(1) : nullptr},
+                   std::pair("keepdims", int64_t{op.keep_dims}),
+                   std::pair("noop_with_empty_axes", int64_t{op.noop_with_empty_axes}));
+  return r.op("Log", {sum});
+}
+
+using Writer = Edge* (*)(Recipe& recipe);
+
+Writer writer_for(const Node& node) {
+  if (node.as<Binary>() != nullptr) return variadic;
+  if (node.as<BatchNormalization>() != nullptr) return batch_normalization;
+  if (node.as<GroupNormalization>() != nullptr) return group_normalization;
+  if (node.as<RmsNormalization>() != nullptr) return rms_normalization;
+  return node.as<Reduce>() != nullptr ? log_of_sum : nullptr;
+}
+
+}  // namespace
+
+std::optional<Graph> decomposition_of(const Node& node) {
+  const Writer write = writer_for(node);
+  const auto has_no_type = [](const Edge* edge) { return edge != nullptr && edge->fact.type == DataType::Undefined; };
+  if (write == nullptr || node.output() == nullptr || has_no_type(node.output()) ||
+      std::ranges::any_of(node.inputs(), has_no_type)) {
+    return std::nullopt;
+  }
+  Recipe recipe(node);
+  Edge* result = write(recipe);
+  return result != nullptr ? std::optional(std::move(recipe).finish(result)) : std::nullopt;
+}
+
+void decompose(Graph& graph, Node& node) {
+  const std::optional<Graph> parts = decomposition_of(node);
+  if (!parts) return;
+  graph.replace_uses(node.output(), graph.inline_graph(*parts, node.inputs(), &node).front());
+  graph.remove_node(node);
+}
+
+}  // namespace turnout
