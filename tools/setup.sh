@@ -57,12 +57,15 @@ for step in "$@"; do
   case $step in
     base)
       install_packages ca-certificates g++ cmake ninja-build libhwy-dev libprotozero-dev libfmt-dev libcli11-dev \
-        nlohmann-json3-dev libgtest-dev libgmock-dev
+        nlohmann-json3-dev libgtest-dev libgmock-dev opencl-c-headers
       install_requirements .venv base
       site=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
       echo "$PWD/build/python" >"$site/turnout-build.pth"
       ;;
-    test) install_requirements .venv test ;;
+    test)
+      install_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev oclgrind
+      install_requirements .venv test
+      ;;
     lint)
       install_packages clang-format-14 clang-tidy-14
       install_requirements .venv lint

@@ -1,6 +1,8 @@
 #include "providers/builtin.h"
 
 #include "providers/cpu/cpu_provider.h"
+#include "providers/gpu/gpu_provider.h"
+#include "providers/gpu/opencl/opencl_provider.h"
 
 namespace turnout {
 
@@ -12,7 +14,12 @@ std::span<const ProviderEntry> known_providers() {
       {"migraphx", "MIGraphXExecutionProvider"},
       {"rocm", "ROCMExecutionProvider"},
       {"openvino", "OpenVINOExecutionProvider"},
-      {"opencl", "OpenCLExecutionProvider"},
+      {.short_name = "opencl",
+       .full_name = "OpenCLExecutionProvider",
+       .probe = gpu::opencl::probe,
+       .create = gpu::opencl::create_provider,
+       .may_be_gpu = true,
+       .own_options = gpu::kOptions},
       {"dml", "DmlExecutionProvider"},
       {"", "ACLExecutionProvider"},
       {"", "ArmNNExecutionProvider"},

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "tensor/strides.h"
+
+// The structs that kernels take by value. Each mirrors one in kernels/, and has only members of four bytes, so that
+// every compiler lays it out alike.
+
+namespace turnout::gpu {
+
+inline constexpr int kMostAxes = 8;
+/// The edge of the results that one group multiplies, and of the elements that it transposes.
+inline constexpr int kTile = 64;
+inline constexpr int kSquare = 32;
+
+/// Kernels count in 32 bits, which GPUs do several times faster than in 64. Throws ProviderError if that is too few.
+int32_t narrow(int64_t value);
+
+/// Division as a multiplication and a shift (Granlund and Montgomery).
+struct Divisor {
+  /// 0 is taken as 1: nothing is ever divided by the size of an empty axis.
+  explicit Divisor(int64_t divisor = 1);
+
+  int32_t value;
+  uint32_t multiplier;
+  uint32_t shift;
+};
+
+// These two take the outermost axis first, and store the innermost first.
+
+struct Nest {
+  explicit Nest(const Shape& shape);
+
+  int32_t rank;
+  Divisor sizes[kMostAxes];
+};
+
+struct PerAxis {
+  explicit PerAxis(const std::vector<int64_t>& values);
+
+  int32_t along[kMostAxes] = {};
+};
+
+struct Matrices {
+  PerAxis batch;
+  int32_t row;
+  int32_t column;
+};
+
+/// GELU, or else a clamp.
+struct Activation {
+  bool operator==(const Activation&) const = default;
+
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+  int32_t applies_gelu = 0;
+};
+
+enum class Fold : int32_t { Add, Maximum, Minimum, Multiply };
+
+}  // namespace turnout::gpu

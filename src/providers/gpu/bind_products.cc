@@ -1,0 +1,117 @@
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "ops/inference.h"
+#include "ops/matmul.h"
+#include "providers/gpu/binders.h"
+#include "providers/gpu/sources.h"
+
+namespace turnout::gpu {
+namespace {
+
+template <typename Size>
+std::vector<Size> as_multiplied(std::vector<Size> shape, bool is_transposed) {
+  if (is_transposed && shape.size() > 1) std::swap(shape.end()[-2], shape.back());
+  return shape;
+}
+
+struct ProductSizes {
+  ProductSizes(const Product& op, const Operands& operands) {
+    Shape a = as_multiplied(operands.input(0).shape(), op.transpose_a);
+    Shape b = as_multiplied(operands.input(1).shape(), op.transpose_b);
+    if (a.size() == 1) a.insert(a.begin(), 1);
+    if (b.size() == 1) b.push_back(1);
+    rows = a.end()[-2];
+    depth = a.back();
+    columns = b.back();
+    Shape shape = operands.output().shape();
+    shape.resize(std::max(a.size(), b.size()) - 2);
+    const auto strides = [&shape](Shape operand) {
+      const int64_t matrix = operand.back() * operand.end()[-2];
+      operand.resize(operand.size() - 2);
+      Strides between = broadcast_strides(operand, shape);
+      for (int64_t& stride : between) stride *= matrix;
+      return between;
+    };
+    batch = LoopNest(shape, {strides(a), strides(b)});
+    // Matrices that share their right operand are one tall matrix, which fills the tiles better.
+    if (!op.transpose_a && batch.rank() == 1 && batch.strides[1][0] == 0) rows *= std::exchange(batch.sizes[0], 1);
+  }
+
+  LoopNest batch = LoopNest({}, {});
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+};
+
+Matrices matrices(const Strides& batch, int64_t rows, int64_t columns, bool is_transposed) {
+  return {PerAxis(batch), narrow(is_transposed ? 1 : columns), narrow(is_transposed ? rows : 1)};
+}
+
+Launch bind_blas(const Product& op, const ProductSizes& sizes, GpuDevice& device, const Operands& operands) {
+  const Tensor& y = operands.output();
+  std::shared_ptr<Call> finish;
+  if (operands.optional_input(Product::kBias) != nullptr || operands.optional_input(Product::kResidual) != nullptr ||
+      op.activation != Activation()) {
+    finish = std::make_shared<Call>(device, source_of("finish", y.type()), groups_for(y.size()));
+    add_epilogue(finish->tensor(y).integer(y.size()).value(Divisor(sizes.columns)), op, operands);
+  }
+  return {[&op, &device, sizes, operands, finish](Tensor& scratch) {
+    const auto at = [](const Tensor& tensor) { return driver_address(address_of(tensor)); };
+    device.driver().multiply({at(operands.input(0)), at(operands.input(1)), at(operands.output()),
+                              static_cast<size_t>(sizes.rows), static_cast<size_t>(sizes.columns),
+                              static_cast<size_t>(sizes.depth), op.transpose_a, op.transpose_b, op.alpha});
+    if (finish != nullptr) finish->run(scratch);
+  }};
+}
+
+}  // namespace
+
+void Product::infer(Inference& node) const {
+  node.set_shape(0, matmul_shape(as_multiplied(node.shape(0), transpose_a), as_multiplied(node.shape(1), transpose_b)));
+}
+
+Call& add_epilogue(Call& call, const OperatorWithEpilogue& op, const Operands& operands) {
+  const Tensor* residual = operands.optional_input(OperatorWithEpilogue::kResidual);
+  require(residual == nullptr || residual->shape() == operands.output().shape(), ErrorCode::InvalidArgument,
+          "what is added to the result does not have its shape");
+  return call.tensor(operands.optional_input(OperatorWithEpilogue::kBias)).tensor(residual).value(op.activation);
+}
+
+Launch bind_kernel(const Product& op, GpuDevice& device, const Operands& operands) {
+  const ProductSizes sizes(op, operands);
+  const Tensor& y = operands.output();
+  const int64_t count = sizes.batch.outer_count(0);
+  // CLBlast indexes in 32 bits too.
+  for (const Tensor* operand : {&operands.input(0), &operands.input(1), &y}) narrow(operand->size());
+  if (y.type() == DataType::Float32 && count == 1 && device.prefers_blas(static_cast<double>(y.size() * sizes.depth)))
+    return bind_blas(op, sizes, device, operands);
+
+  const int64_t row_tiles = divide_up(sizes.rows, kTile);
+  const int64_t column_tiles = divide_up(sizes.columns, kTile);
+  Call call(device, source_of("product", y.type()), count * row_tiles * column_tiles);
+  call.tensor(operands.input(0)).tensor(operands.input(1)).tensor(y).value(Nest(sizes.batch.sizes));
+  call.value(matrices(sizes.batch.strides[0], sizes.rows, sizes.depth, op.transpose_a));
+  call.value(matrices(sizes.batch.strides[1], sizes.depth, sizes.columns, op.transpose_b));
+  call.integer(sizes.rows).integer(sizes.columns).integer(sizes.depth).value(op.alpha);
+  call.value(Divisor(row_tiles)).value(Divisor(column_tiles));
+  return add_epilogue(call, op, operands).launch();
+}
+
+Launch bind_kernel(const FusedAttention& op, GpuDevice& device, const Operands& operands) {
+  const AttentionLayout layout(op, operands);
+  const int64_t query_tiles = divide_up(layout.queries, kTile);
+  const int64_t width_tiles = divide_up(layout.width, kTile);
+  Call call(device, source_of("attention", operands.output().type()),
+            layout.heads.outer_count(0) * query_tiles * width_tiles);
+  for (size_t input = 0; input < AttentionLayout::Output; ++input) call.tensor(operands.optional_input(input));
+  call.tensor(operands.output()).value(Nest(layout.heads.sizes));
+  for (size_t i = 0; i < AttentionLayout::kOperandCount; ++i) {
+    call.value(
+        Matrices{PerAxis(layout.heads.strides[i]), narrow(layout.row_strides[i]), narrow(layout.column_strides[i])});
+  }
+  call.integer(layout.queries).integer(layout.keys).integer(layout.depth).integer(layout.width).value(op.scale);
+  return call.integer(op.zeroes_nan_weights).value(Divisor(query_tiles)).value(Divisor(width_tiles)).launch();
+}
+
+}  // namespace turnout::gpu

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "providers/provider.h"
+
+namespace turnout::gpu {
+
+/// Why the node cannot run on the device as it stands; empty if it can.
+std::string objection_to(const Node& node);
+
+/// Accepts the node if there is no objection to it, or none to the nodes that it decomposes into.
+Claim claim_node(const Node& node);
+
+}  // namespace turnout::gpu

@@ -1,0 +1,56 @@
+#include "providers/gpu/context.h"
+
+#include <algorithm>
+#include <list>
+
+#include "providers/gpu/fork_guard.h"
+#include "providers/gpu/sources.h"
+
+namespace turnout::gpu {
+
+Context& Context::shared(DriverOpener open, const DeviceInfo& device) {
+  struct Opened {
+    DriverOpener open;
+    int id;
+    std::unique_ptr<Context> context;
+  };
+  require_not_forked();
+  watch_for_forks();
+  static std::mutex mutex;
+  static auto* const opened = new std::list<Opened>;
+  const std::lock_guard lock(mutex);
+  for (const Opened& entry : *opened) {
+    if (entry.open == open && entry.id == device.id) return *entry.context;
+  }
+  return *opened->emplace_back(Opened{open, device.id, std::make_unique<Context>(open(device))}).context;
+}
+
+Driver& Context::driver() const {
+  require_not_forked();
+  return *driver_;
+}
+
+const Function& Context::function(const Source& source, const DiskCache& cache) {
+  require_not_forked();
+  std::unique_lock lookup(mutex_);
+  Entry& entry = entries_[source.text];
+  lookup.unlock();
+  // A compiler can take seconds, which only those who need this same kernel have to wait for.
+  const std::lock_guard lock(entry.building);
+  if (entry.function == nullptr) entry.function = build(source, cache);
+  return *entry.function;
+}
+
+std::unique_ptr<Function> Context::build(const Source& source, const DiskCache& cache) const {
+  const Source whole = {source.entry, source.variant, whole_text(driver_->prelude(), source)};
+  const std::string key = driver_->identity() + '\n' + whole.text;
+  if (const std::optional<std::string> binary = cache.find(key)) {
+    if (std::unique_ptr<Function> function = driver_->load(whole, *binary)) return function;
+  }
+  std::unique_ptr<Function> function = driver_->compile(whole);
+  if (const std::string binary = cache.is_enabled() ? function->binary() : ""; !binary.empty())
+    cache.store(key, binary);
+  return function;
+}
+
+}  // namespace turnout::gpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "base/disk_cache.h"
+#include "providers/gpu/driver.h"
+#include "turnout/devices.h"
+
+namespace turnout::gpu {
+
+using DriverOpener = std::unique_ptr<Driver> (*)(const DeviceInfo& device);
+
+/// An open device and the kernels that have been compiled for it.
+class Context {
+ public:
+  /// The one that all sessions of this process share. It is never closed: at exit the driver may be gone already.
+  static Context& shared(DriverOpener open, const DeviceInfo& device);
+
+  explicit Context(std::unique_ptr<Driver> driver) : driver_(std::move(driver)) {}
+
+  /// Throws in a forked child.
+  Driver& driver() const;
+  /// Takes the kernel from memory, else from the cache, else compiles it. It lives as long as the context.
+  const Function& function(const Source& source, const DiskCache& cache);
+
+ private:
+  struct Entry {
+    std::mutex building;
+    std::unique_ptr<Function> function;
+  };
+
+  std::unique_ptr<Function> build(const Source& source, const DiskCache& cache) const;
+
+  std::unique_ptr<Driver> driver_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Entry> entries_;
+};
+
+}  // namespace turnout::gpu

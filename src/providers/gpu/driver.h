@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace turnout::gpu {
+
+/// Every kernel runs in groups of this many threads, and takes at most this much shared memory.
+inline constexpr int kGroupSize = 256;
+inline constexpr int kSharedBytes = 32 << 10;
+
+/// The driver's name for an allocation, in the form in which a kernel takes it as an argument. It is never null.
+using Memory = void*;
+
+struct Address {
+  Memory memory = nullptr;
+  /// In bytes.
+  size_t offset = 0;
+};
+
+/// One kernel in the portable dialect.
+struct Source {
+  std::string entry;
+  /// Tells it from the others with that entry.
+  std::string variant;
+  std::string text;
+};
+
+/// A compiled kernel. Each driver derives its own.
+class Function {
+ public:
+  virtual ~Function() = default;
+  /// What Driver::load takes; empty if the driver will not give it.
+  virtual std::string binary() const = 0;
+};
+
+/// The bytes of one of a kernel's parameters.
+struct Argument {
+  const void* data;
+  size_t size;
+};
+
+/// c = alpha * a * b in floats. The matrices are dense and row-major, and `a` and `b` may be stored transposed.
+struct BlasProduct {
+  Address a;
+  Address b;
+  Address c;
+  size_t rows;
+  size_t columns;
+  size_t depth;
+  bool transpose_a;
+  bool transpose_b;
+  float alpha;
+};
+
+/// All that differs between vendors: one device, with one queue that runs copies and launches in order. Any thread may
+/// call. Failures are ProviderError, and that of a queued launch may come from any later call.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  /// Names the device, the compiler's version and its options: all but the text that a binary depends on.
+  virtual std::string identity() const = 0;
+  /// The definitions that make the portable dialect this driver's language.
+  virtual std::string_view prelude() const = 0;
+
+  /// For `bytes` > 0.
+  virtual Memory allocate(size_t bytes) = 0;
+  /// Work that is already queued may still use the memory.
+  virtual void release(Memory memory) noexcept = 0;
+  /// Returns once `source` may be reused.
+  virtual void upload(const void* source, Address target, size_t bytes) = 0;
+  /// Returns once the bytes have arrived.
+  virtual void download(Address source, void* target, size_t bytes) = 0;
+  /// Waits until the queue is empty.
+  virtual void drain() noexcept = 0;
+
+  /// The text is whole, with the prelude in it.
+  virtual std::unique_ptr<Function> compile(const Source& source) = 0;
+  /// Null if the binary is refused.
+  virtual std::unique_ptr<Function> load(const Source& source, std::string_view binary) = 0;
+  /// Queues `groups` groups, and returns without waiting.
+  virtual void launch(const Function& function, size_t groups, std::span<const Argument> arguments) = 0;
+
+  /// Whether the vendor's BLAS is installed. The first call opens it.
+  virtual bool has_blas() = 0;
+  /// Queues the product. No size is 0.
+  virtual void multiply(const BlasProduct& product) = 0;
+};
+
+}  // namespace turnout::gpu

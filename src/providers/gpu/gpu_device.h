@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "providers/gpu/context.h"
+#include "providers/gpu/memory_pool.h"
+#include "tensor/device.h"
+
+namespace turnout::gpu {
+
+struct DeviceSettings {
+  /// In bytes.
+  size_t memory_limit = SIZE_MAX;
+  DiskCache cache = DiskCache();
+  /// The fewest multiplications for which a product goes to the vendor's BLAS; nothing for never. A smaller one costs
+  /// less than the second launch that its epilogue would need.
+  std::optional<int64_t> least_blas_work = int64_t{1} << 22;
+};
+
+class Buffer : public DeviceBuffer {
+ public:
+  Buffer(Device& device, Memory memory) : DeviceBuffer(device), memory_(memory) {}
+  Memory memory() const { return memory_; }
+
+ private:
+  Memory memory_;
+};
+
+Address driver_address(DeviceAddress address);
+
+/// One session's share of a device: its budget and its settings.
+class GpuDevice final : public Device {
+ public:
+  GpuDevice(Context& context, DeviceSettings settings);
+  ~GpuDevice() override;
+
+  std::shared_ptr<DeviceBuffer> allocate(size_t bytes) override;
+  void upload(const void* source, DeviceAddress target, size_t bytes) override;
+  void download(DeviceAddress source, void* target, size_t bytes) override;
+
+  Driver& driver() const { return context_.driver(); }
+  const Function& function(const Source& source) const { return context_.function(source, settings_.cache); }
+  bool prefers_blas(double multiplications) const;
+
+ private:
+  Context& context_;
+  DeviceSettings settings_;
+  MemoryPool pool_;
+};
+
+}  // namespace turnout::gpu

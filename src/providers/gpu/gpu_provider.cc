@@ -1,0 +1,70 @@
+#include "providers/gpu/gpu_provider.h"
+
+#include <mutex>
+#include <utility>
+
+#include "base/error.h"
+#include "providers/engine_program.h"
+#include "providers/gpu/claims.h"
+#include "providers/gpu/fork_guard.h"
+#include "providers/gpu/lowering.h"
+
+namespace turnout::gpu {
+namespace {
+
+bool is_on(const std::string& name, const std::string& value) {
+  if (value == "1" || value == "true" || value == "True") return true;
+  require(value == "0" || value == "false" || value == "False", ErrorCode::InvalidArgument,
+          "the option '{}' must be 0 or 1, but is '{}'", name, value);
+  return false;
+}
+
+DeviceSettings read_settings(const ProviderSettings& given) {
+  const std::filesystem::path user_folder = default_cache_folder();
+  DeviceSettings settings = {.memory_limit = static_cast<size_t>(given.memory_limit),
+                             .cache = DiskCache(user_folder.empty() ? user_folder : user_folder / "kernels")};
+  for (const auto& [name, value] : given.options) {
+    if (name == "cache_dir") settings.cache = DiskCache(value);
+    if (name == "blas" && !is_on(name, value)) settings.least_blas_work = std::nullopt;
+  }
+  return settings;
+}
+
+class GpuProvider final : public Provider {
+ public:
+  GpuProvider(DriverOpener open, const ProviderSettings& settings)
+      : open_(open), info_(settings.device), settings_(read_settings(settings)) {}
+
+  std::vector<Claim> claim(const Graph& graph) const override {
+    std::vector<Claim> claims;
+    for (const Node* node : graph.nodes()) claims.push_back(node->is_shape_arithmetic ? Claim() : claim_node(*node));
+    return claims;
+  }
+
+  GpuDevice* device() override {
+    require_not_forked();
+    const std::lock_guard lock(opening_);
+    if (device_ == nullptr) device_ = std::make_unique<GpuDevice>(Context::shared(open_, info_), settings_);
+    return device_.get();
+  }
+
+  std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
+    lower(graph, options.fuse);
+    return compile_with_engine(std::move(graph), create_kernel_library(*device()));
+  }
+
+ private:
+  DriverOpener open_;
+  DeviceInfo info_;
+  DeviceSettings settings_;
+  std::mutex opening_;
+  std::unique_ptr<GpuDevice> device_;
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> create_provider(DriverOpener open, const ProviderSettings& settings) {
+  return std::make_unique<GpuProvider>(open, settings);
+}
+
+}  // namespace turnout::gpu

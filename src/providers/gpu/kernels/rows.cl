@@ -1,0 +1,80 @@
+// Kernels that fold rows. A team of threads, a power of two, takes each row, and a group holds several teams. A team's
+// members are neighbours where a row is contiguous, and else the teams are, so that loads coalesce either way.
+
+typedef struct {
+  Nest rows;
+  PerAxis row_strides;
+  Nest elements;
+  PerAxis element_strides;
+  int count;
+  int length;
+  Divisor team_size;
+  // The distance between a team's members, in threads.
+  Divisor member_step;
+} Rows;
+
+typedef struct {
+  int row;
+  int member;
+  // 0 for a team past the last row, which still has to reach every barrier.
+  int length;
+  int start;
+} Place;
+
+FUNCTION Place find_place(Rows rows) {
+  int thread = THREAD;
+  const int inner = split_off(&thread, rows.member_step);
+  Place place;
+  place.member = split_off(&thread, rows.team_size);
+  place.row = GROUP * quotient(GROUP_SIZE, rows.team_size) + thread * rows.member_step.value + inner;
+  place.length = place.row < rows.count ? rows.length : 0;
+  place.start = offset_of(place.row, rows.rows, rows.row_strides);
+  return place;
+}
+
+#define EACH_ELEMENT(i, place, rows) for (int i = place.member; i < place.length; i += rows.team_size.value)
+
+// As Fold in arguments.h.
+enum { ADD, MAXIMUM, MINIMUM, MULTIPLY };
+
+FUNCTION float neutral(int fold) {
+  return fold == ADD ? 0.0f : fold == MULTIPLY ? 1.0f : fold == MAXIMUM ? -INFINITE : INFINITE;
+}
+
+FUNCTION float combine(int fold, float a, float b) {
+  return fold == ADD ? a + b : fold == MULTIPLY ? a * b : fold == MAXIMUM ? larger(a, b) : smaller(a, b);
+}
+
+// Sixteen terms are folded by themselves first, which keeps the rounding error of a long sum small.
+typedef struct {
+  int fold;
+  int count;
+  float recent;
+  float total;
+} Folding;
+
+FUNCTION Folding start_folding(int fold) {
+  Folding folding = {fold, 0, neutral(fold), neutral(fold)};
+  return folding;
+}
+
+FUNCTION void take(Folding* folding, float term) {
+  folding->recent = combine(folding->fold, folding->recent, term);
+  if (++folding->count % 16 != 0) return;
+  folding->total = combine(folding->fold, folding->total, folding->recent);
+  folding->recent = neutral(folding->fold);
+}
+
+// Gives every member the result of its whole team. All threads of the group must call it.
+FUNCTION float across_team(Folding folding, IN_SHARED float* parts, Place place, Rows rows) {
+  const int step = rows.member_step.value;
+  parts[THREAD] = combine(folding.fold, folding.total, folding.recent);
+  BARRIER;
+  for (int distance = rows.team_size.value / 2; distance > 0; distance /= 2) {
+    if (place.member < distance) parts[THREAD] = combine(folding.fold, parts[THREAD], parts[THREAD + distance * step]);
+    BARRIER;
+  }
+  const float result = parts[THREAD - place.member * step];
+  BARRIER;
+  return result;
+}

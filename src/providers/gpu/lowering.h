@@ -1,0 +1,21 @@
+#pragma once
+
+#include "graph/graph.h"
+
+// The passes that turn claimed operators into those that have kernels. None touches shape arithmetic.
+
+namespace turnout::gpu {
+
+/// Runs all the passes. Without `fuse`, each node keeps a kernel of its own.
+void lower(Graph& graph, bool fuse);
+
+/// Turns MatMul and Gemm into Product, and both convolutions into Convolution.
+void make_products(Graph& graph);
+
+/// Moves the bias, the residual and the activation that follow one of those into it.
+void fuse_epilogues(Graph& graph);
+
+/// Turns each elementwise node into an ElementChain; if `fuse`, with those that feed it.
+void make_element_chains(Graph& graph, bool fuse);
+
+}  // namespace turnout::gpu

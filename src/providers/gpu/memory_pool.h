@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "providers/gpu/driver.h"
+
+namespace turnout::gpu {
+
+/// Keeps freed blocks for reuse, because a driver's allocation can cost more than a run. The queue is in order, so a
+/// block can be handed out again while work on it is still pending.
+class MemoryPool {
+ public:
+  struct Block {
+    Memory memory;
+    size_t bytes;
+  };
+
+  /// The blocks in use and the idle ones together never exceed `budget`.
+  MemoryPool(Driver& driver, size_t budget) : driver_(driver), budget_(budget) {}
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+  ~MemoryPool();
+
+  /// Gives the idle blocks back to the driver before it throws that memory is out.
+  Block take(size_t bytes);
+  void give_back(Block block);
+
+ private:
+  Memory allocate(size_t bytes);
+  void release_idle();
+
+  Driver& driver_;
+  size_t budget_;
+  std::mutex mutex_;
+  std::multimap<size_t, Memory> idle_;
+  size_t idle_bytes_ = 0;
+  size_t used_bytes_ = 0;
+};
+
+}  // namespace turnout::gpu
