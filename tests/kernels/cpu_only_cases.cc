@@ -55,6 +55,29 @@ void einsum(Builder& b) {
   b.magnitude = 1 + std::sqrt(static_cast<double>(depth));
 }
 
+void group_normalization(Builder& b) {
+  const int64_t groups = b.between(1, 4);
+  const Shape shape = {b.size(3), groups * b.between(1, 3), b.size(20), b.size(20)};
+  const auto with_parameters = [&] {
+    return std::vector{b.input(shape), b.parameter({shape[1]}), b.parameter({shape[1]})};
+  };
+  b.output(b.op("InstanceNormalization", with_parameters(), {{"epsilon", 0.01F}}));
+  b.output(b.op("GroupNormalization", with_parameters(), {{"epsilon", 0.01F}, {"num_groups", groups}}));
+  b.magnitude = 2;
+}
+
+void upsampled_halves(Builder& b) {
+  const int64_t channels = 2 * b.size(20, false);
+  Edge* y = b.op("ConvTranspose",
+                 {b.input({b.size(2), channels, b.size(9, false), b.size(9, false)}), b.parameter({channels, 1, 4, 3})},
+                 {{"group", channels}, {"strides", Ints{2, b.between(1, 3)}}, {"pads", Ints{1, 0, 1, 1}}});
+  y = add_epilogue(b, y, shape_of(b, y), 1);
+  const std::vector<Edge*> halves = b.ops(2, "Split", {y}, {{"axis", b.one_of({1, 2, -3})}, {"num_outputs", 2}});
+  b.output(halves[0]);
+  b.output(b.op("Sub", halves));
+  b.magnitude = 4;
+}
+
 void smooth_functions(Builder& b) {
   Edge* x = b.input(b.shape(2, 2000), b.one_of({1e-3F, 1.0F, 20.0F, 120.0F}));
   for (const char* name : {"Elu", "Softplus"}) b.output(b.op(name, {x}));
@@ -94,6 +117,8 @@ void half_precision(Builder& b) {
 std::vector<KernelCase> cpu_only_cases() {
   return {{"Recurrent", "recurrent", recurrent, 100},
           {"Einsum", "einsum", einsum, 150},
+          {"GroupNormalization", "group normalization", group_normalization, 30},
+          {"UpsampledHalves", "transposed convolution", upsampled_halves, 40},
           {"SmoothFunctions", "elementwise", smooth_functions, 20},
           {"SparseWindows", "convolution", sparse_windows, 30},
           {"HalfPrecision", "dense", half_precision, 20}};

@@ -45,3 +45,18 @@ def real_model():
         pytest.skip(failures[name])
 
     return find
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps compiled kernels, ours and the drivers', out of the user's cache folder."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def opencl():
+    """The provider's name. Where it is not usable the test skips with the reason, except in CI."""
+    status = next(status for status in turnout.devices() if status.name == "OpenCLExecutionProvider")
+    if not status.usable:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(status.reason)
+    return "opencl"

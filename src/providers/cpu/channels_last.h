@@ -57,6 +57,10 @@ struct ChannelsLastPool final : CpuOperator {
   Pool pool;
 };
 
+/// From [channel][1][tap] to [tap][channel], times `scale` unless that is empty.
+void pack_depthwise(const VectorKernels& vector, const float* source, const Shape& weights,
+                    const std::vector<float>& scale, float* target);
+
 /// For one filter per channel, over one or two axes.
 std::unique_ptr<Kernel> make_depthwise_kernel(const ChannelsLastConv& op, const Node& node, const Machine& machine,
                                               WeightStore& weights);

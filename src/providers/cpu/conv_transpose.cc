@@ -13,24 +13,55 @@ int64_t source_position(const WindowAxis& axis, int64_t output, int64_t tap) {
   return scaled >= 0 && scaled % axis.stride == 0 && scaled / axis.stride < axis.input ? scaled / axis.stride : -1;
 }
 
+/// Calls `add` for each run of input pixels that reaches the output row through one tap.
+void for_each_run(const Volume& volume, int64_t row,
+                  FunctionRef<void(int64_t tap, int64_t input_pixel, int64_t output_x, int64_t count)> add) {
+  const auto& [depth, down, across] = volume;
+  const int64_t plane = row / down.output;
+  for (int64_t tap = 0; tap < depth.kernel * down.kernel; ++tap) {
+    const int64_t z = source_position(depth, plane % depth.output, tap / down.kernel);
+    const int64_t y = source_position(down, row % down.output, tap % down.kernel);
+    if (z < 0 || y < 0) continue;
+    const int64_t source_row = (plane / depth.output * depth.input + z) * down.input + y;
+    for (int64_t k = 0; k < across.kernel; ++k) {
+      const int64_t shift = k * across.dilation - across.pad_begin;
+      const int64_t first = shift < 0 ? divide_up(-shift, across.stride) : 0;
+      const int64_t end =
+          shift < across.output ? std::min(across.input, divide_up(across.output - shift, across.stride)) : 0;
+      if (first < end)
+        add(tap * across.kernel + k, source_row * across.input + first, first * across.stride + shift, end - first);
+    }
+  }
+}
+
 /// One matrix product for each group gives what every input pixel adds through every tap. Each output row then gathers
 /// its share, so no two threads write to one place.
 class ConvTransposeKernel final : public WeightedKernel {
  public:
   ConvTransposeKernel(const ChannelsLastConvTranspose& op, const Machine& machine)
-      : WeightedKernel(op, machine), conv_(op.conv) {}
+      : WeightedKernel(op, machine), conv_(op.conv) {
+    using Operand = ElementProgram::Operand;
+    multiply_add_.append({ElementOp::Add}, Operand::input(0),
+                         multiply_add_.append({ElementOp::Mul}, Operand::input(1), Operand::input(2)));
+  }
   std::string_view name() const override { return "transposed convolution"; }
 
  private:
+  /// Then there is nothing to sum over, and each tap is a product of whole pixels.
+  bool is_depthwise(const Shape& weights) const {
+    return conv_.group > 1 && weights[0] == conv_.group && weights[1] == 1;
+  }
+
   PanelLayout layout_of(const Shape& weights) const {
     return {machine().vector, weights[0] / conv_.group, element_count(kernel_sizes(weights)) * weights[1]};
   }
 
   int64_t packed_size(const Shape& weights) const override {
-    return checked_multiply(conv_.group, layout_of(weights).size());
+    return is_depthwise(weights) ? element_count(weights) : checked_multiply(conv_.group, layout_of(weights).size());
   }
 
   void pack(const float* source, const Shape& weights, float* target) const override {
+    if (is_depthwise(weights)) return pack_depthwise(machine().vector, source, weights, epilogue().scale, target);
     const PanelLayout layout = layout_of(weights);
     const VectorKernels& vector = machine().vector;
     const int64_t taps = element_count(kernel_sizes(weights));
@@ -50,42 +81,9 @@ class ConvTransposeKernel final : public WeightedKernel {
     }
   }
 
-  /// Adds `count` pixels of one tap, which are `stride` apart in the target.
-  void add_tap(const float* source, int64_t taps, int64_t channels, float* target, int64_t stride,
-               int64_t count) const {
-    const int64_t filters = channels / conv_.group;
-    for (int64_t group = 0; group < conv_.group; ++group, source += taps * filters, target += filters) {
-      machine().vector.map_block({ElementOp::Add},
-                                 {{target, stride}, {source, taps * channels}, target, stride, count, filters});
-    }
-  }
-
-  /// `parts` is [input pixel][group][tap][filter].
-  void gather_row(const Volume& volume, int64_t channels, const float* parts, int64_t row, float* y) const {
-    const auto& [depth, down, across] = volume;
-    const int64_t taps = depth.kernel * down.kernel * across.kernel;
-    const int64_t plane = row / down.output;
-    for (int64_t tap = 0; tap < depth.kernel * down.kernel; ++tap) {
-      const int64_t z = source_position(depth, plane % depth.output, tap / down.kernel);
-      const int64_t source_y = source_position(down, row % down.output, tap % down.kernel);
-      if (z < 0 || source_y < 0) continue;
-      const int64_t source_row = (plane / depth.output * depth.input + z) * down.input + source_y;
-      for (int64_t k = 0; k < across.kernel; ++k) {
-        const int64_t shift = k * across.dilation - across.pad_begin;
-        const int64_t first = shift < 0 ? divide_up(-shift, across.stride) : 0;
-        const int64_t end =
-            shift < across.output ? std::min(across.input, divide_up(across.output - shift, across.stride)) : 0;
-        if (first >= end) continue;
-        const float* source = parts + (source_row * across.input + first) * taps * channels +
-                              (tap * across.kernel + k) * (channels / conv_.group);
-        add_tap(source, taps, channels, y + (first * across.stride + shift) * channels, across.stride * channels,
-                end - first);
-      }
-    }
-  }
-
   Product bind_product(const Shape& x, const Shape& weights, const Shape& y) const override {
     const Volume volume = as_volume(conv_.resolve(spatial_sizes(x), kernel_sizes(weights)));
+    const bool depthwise = is_depthwise(weights);
     const int64_t groups = conv_.group;
     const int64_t inputs = weights[0] / groups;
     const int64_t filters = weights[1];
@@ -102,7 +100,21 @@ class ConvTransposeKernel final : public WeightedKernel {
         return GemmOperands{buffers.x + group * inputs, buffers.weights + group * matrix_size, nullptr,
                             group * taps * filters};
       };
-      plan.run(operands_of, buffers.scratch, {});
+      // The scratch is then [input pixel][group][tap][filter].
+      if (!depthwise) plan.run(operands_of, buffers.scratch, {});
+      const int64_t stride = volume[2].stride * channels;
+      const auto add_run = [&](int64_t tap, int64_t pixel, float* target, int64_t count) {
+        if (depthwise) {
+          const ElementSource sources[] = {
+              {target, stride}, {buffers.x + pixel * channels, channels}, {buffers.weights + tap * channels}};
+          return multiply_add_.run(machine().vector, sources, target, stride, count, channels);
+        }
+        const float* part = buffers.scratch + pixel * taps * channels + tap * filters;
+        for (int64_t group = 0; group < groups; ++group, part += taps * filters, target += filters) {
+          machine().vector.map_block({ElementOp::Add},
+                                     {{target, stride}, {part, taps * channels}, target, stride, count, filters});
+        }
+      };
       machine().pool->run_ranges(
           rows, 4 * kStreamingCost * static_cast<double>(row_size), [&](int64_t begin, int64_t end) {
             const float nothing = 0;
@@ -112,15 +124,18 @@ class ConvTransposeKernel final : public WeightedKernel {
               float* target = buffers.y + row * row_size;
               machine().vector.map_block({ElementOp::Affine, 1, 0},
                                          {start, start, target, channels, volume[2].output, channels});
-              gather_row(volume, channels, buffers.scratch, row, target);
+              for_each_run(volume, row, [&](int64_t tap, int64_t pixel, int64_t at, int64_t count) {
+                add_run(tap, pixel, target + at * channels, count);
+              });
               finish_rows(machine().vector, finish, row * row_size, row_size, buffers.y);
             }
           });
     };
-    return {std::move(run), checked_multiply(taps, part_size)};
+    return {std::move(run), depthwise ? 0 : checked_multiply(taps, part_size)};
   }
 
   const ConvTranspose& conv_;
+  ElementProgram multiply_add_;
 };
 
 }  // namespace

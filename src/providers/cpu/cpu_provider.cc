@@ -23,6 +23,7 @@ class CpuKernels final : public KernelLibrary {
     if (node.output() == nullptr || !node.output()->fact.is_float_tensor()) return nullptr;
     if (const auto* op = node.as<FusedAttention>()) return kernel_for(*op, "attention");
     if (const auto* op = node.as<LayerNormalization>()) return kernel_for(*op, "layer normalization");
+    if (const auto* op = node.as<GroupNormalization>()) return kernel_for(*op, "group normalization");
     if (const auto* op = node.as<Softmax>()) return kernel_for(*op, "softmax");
     if (const auto* op = node.as<Reduce>()) return kernel_for(*op, "reduction");
     if (const auto* op = node.as<GlobalPool>()) return kernel_for(*op, "reduction");

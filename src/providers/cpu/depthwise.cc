@@ -14,13 +14,7 @@ class DepthwiseKernel final : public WeightedKernel {
   int64_t packed_size(const Shape& weights) const override { return element_count(weights); }
 
   void pack(const float* source, const Shape& weights, float* target) const override {
-    const VectorKernels& vector = machine().vector;
-    const int64_t channels = weights[0];
-    const int64_t taps = element_count(kernel_sizes(weights));
-    vector.transpose(source, taps, channels, taps, target, channels);
-    if (epilogue().scale.empty()) return;
-    vector.map_block({ElementOp::Mul},
-                     {{target, channels}, {epilogue().scale.data()}, target, channels, taps, channels});
+    pack_depthwise(machine().vector, source, weights, epilogue().scale, target);
   }
 
   Product bind_product(const Shape& x, const Shape& weights, const Shape& y) const override {
@@ -51,6 +45,15 @@ class DepthwiseKernel final : public WeightedKernel {
 };
 
 }  // namespace
+
+void pack_depthwise(const VectorKernels& vector, const float* source, const Shape& weights,
+                    const std::vector<float>& scale, float* target) {
+  const int64_t channels = weights[0];
+  const int64_t taps = element_count(kernel_sizes(weights));
+  vector.transpose(source, taps, channels, taps, target, channels);
+  if (scale.empty()) return;
+  vector.map_block({ElementOp::Mul}, {{target, channels}, {scale.data()}, target, channels, taps, channels});
+}
 
 std::unique_ptr<Kernel> make_depthwise_kernel(const ChannelsLastConv& op, const Node& node, const Machine& machine,
                                               WeightStore& weights) {

@@ -5,9 +5,11 @@
 
 #include "ops/inference.h"
 #include "ops/movement.h"
+#include "ops/pad.h"
 #include "ops/reduction.h"
 #include "ops/reshape.h"
 #include "ops/resize.h"
+#include "ops/slice.h"
 #include "passes/clean_up.h"
 #include "passes/folding.h"
 #include "passes/match.h"
@@ -47,7 +49,8 @@ class LayoutPass {
     if (const auto* pool = node.as<GlobalPool>()) return move_global_pool(node, *pool, rank);
     if (const auto* reduce = node.as<Reduce>()) return move_reduction(node, *reduce);
     if (const auto* resize = node.as<Resize>()) return move_resize(node, *resize, rank);
-    if (node.op_type == "Pad" || node.op_type == "Slice") return move_by_axes_input(node, rank);
+    if (const auto* split = node.as<Split>()) return move_split(node, *split, rank);
+    if (node.as<Pad>() != nullptr || node.as<Slice>() != nullptr) return move_by_axes_input(node, rank);
   }
 
  private:
@@ -79,10 +82,12 @@ class LayoutPass {
     return copy;
   }
 
-  void finish(Node& node, Edge* result) {
-    Edge* original = node.output();
+  /// The node is dead once all its outputs are finished.
+  void finish(Node& node, Edge* result, size_t output = 0) {
+    Edge* original = node.output(output);
     const size_t rank = original->fact.shape.value().size();
-    replace_node(graph_, node, "Transpose", std::make_shared<Transpose>(to_channels_first(rank)), {result});
+    graph_.add_node("Transpose", std::make_shared<Transpose>(to_channels_first(rank)), {result}, {original}, &node)
+        ->name = node.name;
     moved_[original] = result;
   }
 
@@ -158,10 +163,21 @@ class LayoutPass {
     move_with_first_input(node, std::move(op));
   }
 
+  void move_split(Node& node, Split split, size_t rank) {
+    split.axis = moved_axis(split.axis, rank);
+    std::vector<Edge*> parts;
+    for (const Edge* output : node.outputs()) parts.push_back(graph_.add_edge(output->name));
+    Node* moved = graph_.add_node(node.op_type, std::make_shared<Split>(split),
+                                  {moved_.at(node.input(0)), node.input(1)}, parts, &node);
+    moved->name = node.name;
+    infer_node(*moved, OnInvalidNode::Defer);
+    for (size_t i = 0; i < parts.size(); ++i) finish(node, parts[i], i);
+  }
+
   /// Pad and Slice both name their axes in input 3. Without it, Pad takes all, and Slice as many as it has starts.
   void move_by_axes_input(Node& node, size_t rank) {
     const Edge* listed = node.input(3);
-    const std::optional<int64_t> count = node.op_type == "Pad" ? rank : node.input(1)->fact.static_size();
+    const std::optional<int64_t> count = node.as<Pad>() != nullptr ? rank : node.input(1)->fact.static_size();
     if (listed != nullptr ? listed->fact.data() == nullptr : !count) return;
     std::vector<int64_t> axes = listed != nullptr ? to_integers(*listed->fact.data()) : axis_range(0, *count);
     const auto limit = static_cast<int64_t>(rank);

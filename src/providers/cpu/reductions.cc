@@ -155,4 +155,30 @@ Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const O
   }};
 }
 
+Launch bind_kernel(const GroupNormalization& op, const Machine& machine, const Operands& operands) {
+  const Shape& shape = operands.input(0).shape();
+  const int64_t groups = op.groups.value_or(shape[1]);
+  const int64_t length = element_count(std::span(shape).subspan(1)) / groups;
+  const int64_t parameters = operands.input(1).size() / groups;
+  if (operands.input(1).type() != DataType::Float32 || operands.input(2).type() != DataType::Float32)
+    return Launch::plain(op, operands);
+  return {[=, &op, &machine](Tensor& /*scratch*/) {
+    const int64_t run = length / parameters;
+    machine.pool->run_ranges(
+        operands.output().size() / length, 2 * kStreamingCost * static_cast<double>(length),
+        [&](int64_t begin, int64_t end) {
+          for (int64_t row = begin; row < end; ++row) {
+            float* y = operands.output().data<float>() + row * length;
+            machine.vector.normalize_rows(
+                {operands.input(0).data<float>() + row * length, nullptr, nullptr, y, 1, length, op.epsilon});
+            for (int64_t i = row % groups * parameters; i < (row % groups + 1) * parameters; ++i, y += run) {
+              const ElementFunction affine = {ElementOp::Affine, operands.input(1).data<float>()[i],
+                                              operands.input(2).data<float>()[i]};
+              machine.vector.map_block(affine, {{y}, {y}, y, 0, 1, run});
+            }
+          }
+        });
+  }};
+}
+
 }  // namespace turnout::cpu

@@ -16,6 +16,7 @@ namespace turnout::cpu {
 Launch bind_kernel(const FusedAttention& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const Softmax& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const GroupNormalization& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const Reduce& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const GlobalPool& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const Einsum& op, const Machine& machine, const Operands& operands);
