@@ -19,12 +19,13 @@ void Assignment::gather(const Graph& graph) {
     claims.push_back(candidate.is_usable() ? candidate.provider->claim(graph) : std::vector<Claim>());
   }
   const std::vector<Node*> nodes = graph.nodes();
-  positions_.reserve(positions_.size() + nodes.size());
+  if (decisions_.empty()) decisions_.reserve(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Node& node = *nodes[i];
     for (const auto& region : node.regions) gather(*region);
+    if (node.origin >= std::ssize(positions_)) positions_.resize(node.origin + 1, -1);
     if (node.is_shape_arithmetic) continue;
-    positions_[&node] = decisions_.size();
+    positions_[node.origin] = static_cast<int>(decisions_.size());
     Decision& decision = decisions_.emplace_back(Decision{.node = &node, .work = estimate_work(node)});
     decision.refusals.resize(candidates_.size());
     for (size_t c = 0; c < candidates_.size(); ++c) {
@@ -38,8 +39,8 @@ void Assignment::gather(const Graph& graph) {
 }
 
 const Decision* Assignment::find(const Node& node) const {
-  const auto found = positions_.find(&node);
-  return found != positions_.end() ? &decisions_[found->second] : nullptr;
+  const int position = positions_[node.origin];
+  return position >= 0 ? &decisions_[position] : nullptr;
 }
 
 Decision* Assignment::find(const Node& node) { return const_cast<Decision*>(std::as_const(*this).find(node)); }

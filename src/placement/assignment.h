@@ -2,7 +2,7 @@
 
 #include <optional>
 #include <string>
-#include <unordered_map>
+
 #include <vector>
 
 #include "placement/candidate.h"
@@ -29,7 +29,8 @@ struct Decision {
 /// A provider for each compute node of a graph and of its regions. The graph and the candidates must outlive it.
 class Assignment {
  public:
-  /// Gathers every usable candidate's claims, and places nothing. Shape arithmetic must be marked.
+  /// Gathers every usable candidate's claims, and places nothing. Shape arithmetic must be marked, and each node must
+  /// have an origin of its own.
   Assignment(const Graph& graph, Candidates candidates);
 
   const Graph& graph() const { return graph_; }
@@ -37,6 +38,8 @@ class Assignment {
   /// In order, with an If or a Loop after the nodes of its regions.
   std::vector<Decision>& decisions() { return decisions_; }
   const std::vector<Decision>& decisions() const { return decisions_; }
+  /// One more than the largest origin, for tables that are indexed by it.
+  size_t origin_count() const { return positions_.size(); }
   /// Null for shape arithmetic.
   const Decision* find(const Node& node) const;
   Decision* find(const Node& node);
@@ -60,7 +63,8 @@ class Assignment {
   const Graph& graph_;
   Candidates candidates_;
   std::vector<Decision> decisions_;
-  std::unordered_map<const Node*, size_t> positions_;
+  /// By origin: each compute node's position among the decisions.
+  std::vector<int> positions_;
 };
 
 }  // namespace turnout

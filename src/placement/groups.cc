@@ -1,8 +1,8 @@
 #include "placement/groups.h"
 
+#include <algorithm>
 #include <functional>
 #include <queue>
-#include <unordered_map>
 
 namespace turnout {
 namespace {
@@ -17,9 +17,13 @@ class Scheduler {
         nodes_(graph.nodes()),
         waiting_(nodes_.size(), 0),
         ready_(assignment.candidates().size() + 1) {
-    positions_.reserve(nodes_.size());
+    // A graph's origins lie close together, though regions take those between them.
+    if (nodes_.empty()) return;
+    const auto [lowest, highest] = std::ranges::minmax(nodes_, {}, &Node::origin);
+    first_origin_ = lowest->origin;
+    positions_.resize(highest->origin - first_origin_ + 1);
     for (size_t i = 0; i < nodes_.size(); ++i) {
-      positions_[nodes_[i]] = i;
+      positions_[nodes_[i]->origin - first_origin_] = i;
       for (const Edge* input : nodes_[i]->inputs())
         waiting_[i] += input != nullptr && input->producer() != nullptr ? 1 : 0;
       if (waiting_[i] == 0) queue_of(*nodes_[i]).push(i);
@@ -59,7 +63,7 @@ class Scheduler {
     for (const Edge* output : node->outputs()) {
       if (output == nullptr) continue;
       for (const Node* user : output->users()) {
-        const size_t position = positions_.at(user);
+        const size_t position = positions_[user->origin - first_origin_];
         if (--waiting_[position] == 0) queue_of(*user).push(position);
       }
     }
@@ -68,7 +72,8 @@ class Scheduler {
 
   const Assignment& assignment_;
   std::vector<Node*> nodes_;
-  std::unordered_map<const Node*, size_t> positions_;
+  int first_origin_ = 0;
+  std::vector<size_t> positions_;
   std::vector<size_t> waiting_;
   /// One for each candidate, then one for If and Loop.
   std::vector<Ready> ready_;

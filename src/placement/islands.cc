@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <optional>
-#include <unordered_set>
 
 #include "placement/estimates.h"
 #include "placement/placement.h"
@@ -27,30 +26,40 @@ struct Island {
 
 class IslandMerger {
  public:
-  IslandMerger(Assignment& assignment, const Graph& graph, const Node* owner)
-      : assignment_(assignment), graph_(graph), owner_(owner) {}
+  explicit IslandMerger(Assignment& assignment)
+      : assignment_(assignment), states_(assignment.origin_count(), State::Unseen) {}
 
-  void run() {
-    for (const Node* node : graph_.nodes()) {
-      for (const auto& region : node->regions) IslandMerger(assignment_, *region, node).run();
+  void run(const Graph& graph, const Node* owner) {
+    for (const Node* node : graph.nodes()) {
+      for (const auto& region : node->regions) run(*region, node);
       Decision* decision = assignment_.find(*node);
-      if (decision != nullptr && node->regions.empty() && seen_.insert(decision).second) merge(explore(*decision));
+      if (decision != nullptr && node->regions.empty() && visit(*node)) merge(explore(*decision, owner));
     }
   }
 
  private:
-  Island explore(Decision& start) {
+  /// A settled node is in an earlier island. If it has moved next to this one, it holds this one in place.
+  enum class State : uint8_t { Unseen, Seen, Settled };
+
+  /// True the first time.
+  bool visit(const Node& node) {
+    if (states_[node.origin] != State::Unseen) return false;
+    states_[node.origin] = State::Seen;
+    return true;
+  }
+
+  Island explore(Decision& start, const Node* owner) {
     Island island = {.members = {&start}};
     // Gives whether the value crosses to another provider.
     const auto meet = [&](const Node* node) {
       Decision* other = node != nullptr ? assignment_.find(*node) : nullptr;
       if (node != nullptr && other == nullptr) return false;
       if (other != nullptr && other->candidate == start.candidate) {
-        if (node->regions.empty() && seen_.insert(other).second) island.members.push_back(other);
-        island.is_anchored |= !node->regions.empty() || settled_.contains(other);
+        if (node->regions.empty() && visit(*node)) island.members.push_back(other);
+        island.is_anchored |= !node->regions.empty() || states_[node->origin] == State::Settled;
         return false;
       }
-      const Decision* beyond = other != nullptr || owner_ == nullptr ? other : assignment_.find(*owner_);
+      const Decision* beyond = other != nullptr || owner == nullptr ? other : assignment_.find(*owner);
       island.touch(beyond != nullptr ? assignment_.location_of_candidate(beyond->candidate) : kHost);
       if (beyond != nullptr) island.destination = beyond->candidate;
       return true;
@@ -78,7 +87,7 @@ class IslandMerger {
                          return member->accepts(*island.destination);
                        });
     for (Decision* member : island.members) {
-      settled_.insert(member);
+      states_[member->node->origin] = State::Settled;
       if (!moves) continue;
       member->candidate = *island.destination;
       member->basis = Decision::Basis::Neighbours;
@@ -86,11 +95,7 @@ class IslandMerger {
   }
 
   Assignment& assignment_;
-  const Graph& graph_;
-  const Node* owner_;
-  std::unordered_set<const Decision*> seen_;
-  /// Members of earlier islands. One that has moved next to an island holds that island in place.
-  std::unordered_set<const Decision*> settled_;
+  std::vector<State> states_;
 };
 
 }  // namespace
@@ -100,7 +105,7 @@ void merge_costly_islands(Assignment& assignment) {
   const auto is_split = [&decisions](const Decision& decision) {
     return decision.candidate != decisions.front().candidate;
   };
-  if (std::ranges::any_of(decisions, is_split)) IslandMerger(assignment, assignment.graph(), nullptr).run();
+  if (std::ranges::any_of(decisions, is_split)) IslandMerger(assignment).run(assignment.graph(), nullptr);
 }
 
 }  // namespace turnout

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -12,45 +13,61 @@ namespace {
 // A stage's inputs and outputs lie beside its arena, and kernels need scratch.
 constexpr int64_t kWorkingMemoryFactor = 2;
 
-/// The bytes of the values that are alive while each node runs.
-void measure_live_bytes(const Graph& graph, int64_t live, std::unordered_map<const Node*, int64_t>& result) {
-  std::unordered_map<const Edge*, size_t> uses;
-  for (const Edge* input : graph.inputs()) live += estimate_bytes(input->fact);
-  for (const Node* node : graph.nodes()) {
-    for (const Edge* output : node->outputs())
-      live += output != nullptr && output->is_used() ? estimate_bytes(output->fact) : 0;
-    result[node] = live;
-    for (const auto& region : node->regions) measure_live_bytes(*region, live, result);
-    for (const Edge* input : node->inputs()) {
-      if (input == nullptr || input->is_constant() || input->is_graph_output()) continue;
-      if (++uses[input] == input->users().size()) live -= estimate_bytes(input->fact);
-    }
+/// What is known of a node's memory, by origin.
+struct Usage {
+  size_t position = 0;
+  /// Of the values whose last reader it is.
+  int64_t frees = 0;
+  /// Of the values that are alive while it runs.
+  int64_t live = 0;
+};
+
+void measure_live_bytes(const Graph& graph, int64_t live, std::vector<Usage>& usages) {
+  const std::vector<Node*> nodes = graph.nodes();
+  for (size_t i = 0; i < nodes.size(); ++i) usages[nodes[i]->origin].position = i;
+  const auto keep = [&](const Edge* edge) {
+    if (edge == nullptr || !edge->is_used()) return;
+    const int64_t bytes = estimate_bytes(edge->fact);
+    live += bytes;
+    if (edge->is_graph_output()) return;
+    usages[std::ranges::max(edge->users(), {}, [&usages](const Node* user) { return usages[user->origin].position; })
+               ->origin]
+        .frees += bytes;
+  };
+  std::ranges::for_each(graph.inputs(), keep);
+  for (const Node* node : nodes) {
+    std::ranges::for_each(node->outputs(), keep);
+    usages[node->origin].live = live;
+    for (const auto& region : node->regions) measure_live_bytes(*region, live, usages);
+    live -= usages[node->origin].frees;
   }
 }
 
 /// The memory that a changing set of nodes needs.
 class Footprint {
  public:
-  explicit Footprint(const Graph& graph) { measure_live_bytes(graph, 0, live_bytes_); }
+  explicit Footprint(const Assignment& assignment) : usages_(assignment.origin_count()) {
+    measure_live_bytes(assignment.graph(), 0, usages_);
+  }
 
   int64_t bytes() const { return weights_ + (live_.empty() ? 0 : kWorkingMemoryFactor * live_.rbegin()->first); }
 
   /// `change` is 1 to add the node, and -1 to take it away again.
   void count(const Node& node, int change) {
-    const int64_t live = live_bytes_.at(&node);
+    const int64_t live = usages_[node.origin].live;
     if ((live_[live] += change) == 0) live_.erase(live);
     for (const Edge* input : node.inputs()) {
       if (input == nullptr || !input->is_constant()) continue;
-      int& users = users_[input];
-      if (users == 0 || users + change == 0) weights_ += change * estimate_bytes(input->fact);
-      users += change;
+      const bool is_shared = input->users().size() > 1;
+      if (!is_shared || (sharers_[input] += change) == (change > 0 ? 1 : 0))
+        weights_ += change * estimate_bytes(input->fact);
     }
   }
 
  private:
-  std::unordered_map<const Node*, int64_t> live_bytes_;
+  std::vector<Usage> usages_;
   std::map<int64_t, int> live_;
-  std::unordered_map<const Edge*, int> users_;
+  std::unordered_map<const Edge*, int> sharers_;
   int64_t weights_ = 0;
 };
 
@@ -58,7 +75,7 @@ class Footprint {
 
 void keep_what_fits(Assignment& assignment, int candidate) {
   const Candidate& provider = assignment.candidates()[candidate];
-  Footprint footprint(assignment.graph());
+  Footprint footprint(assignment);
   std::vector<Decision*> movable;
   for (Decision& decision : assignment.decisions()) {
     if (decision.candidate != candidate || !decision.node->regions.empty()) continue;

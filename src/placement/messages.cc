@@ -69,8 +69,7 @@ std::string unusable_warning(const Assignment& assignment, const std::vector<con
   for (size_t i = 0; labels.size() > 1 && i < labels.size(); ++i)
     causes[i] = fmt::format("for {}, {}", labels[i], causes[i]);
   return fmt::format(
-      "{} {} requested but cannot be used, so this model runs on {}.\nCause: {}.\nRun `turnout doctor` for the fix, or "
-      "{}.",
+      "{} {} requested but cannot be used, so this model runs on {}.\nCause: {}.\nRun `turnout doctor` for the fix{}.",
       joined(labels, " and "), labels.size() == 1 ? "was" : "were", providers_of(all, assignment.candidates()),
       joined(causes, "; "), way_to_refuse(all, assignment.candidates()));
 }

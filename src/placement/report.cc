@@ -80,44 +80,44 @@ class Reporter {
     if (source >= 0 && source != row && (sources.empty() || sources.back() != source)) sources.push_back(source);
   }
 
+  /// Nothing for a constant, or an input that is left out.
+  std::optional<Whereabouts> locate(const Edge* edge, const Values& graph_inputs) const {
+    if (edge == nullptr || edge->is_constant()) return std::nullopt;
+    const Node* producer = edge->producer();
+    if (producer == nullptr) return graph_inputs.at(edge);
+    return Whereabouts{assignment_.location_of(*edge), producer->origin, producer->is_shape_arithmetic};
+  }
+
   void add_graph(const Graph& graph, const Node* owner, const std::vector<Whereabouts>& inputs) {
     Values values;
     Copied copied;
     for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs()[i]] = inputs[i];
     for (const Node* node : graph.nodes()) {
       describe(*node);
-      for (size_t i = 0; i < node->inputs().size(); ++i) {
-        const auto value = values.find(node->input(i));
-        if (value == values.end()) continue;
-        if (i + node->capture_count < node->inputs().size()) link(node->origin, value->second.row);
+      for (size_t i = 0; i + node->capture_count < node->inputs().size(); ++i) {
+        const std::optional<Whereabouts> value = locate(node->input(i), values);
+        if (!value) continue;
+        link(node->origin, value->row);
         if (const auto location = assignment_.location_of_input(*node, i))
-          need(*value->first, value->second, *location, copied);
+          need(*node->input(i), *value, *location, copied);
       }
       if (!node->regions.empty()) add_regions(*node, values);
-      for (const Edge* output : node->outputs()) {
-        if (output != nullptr)
-          values[output] = {assignment_.location_of(*output), node->origin, node->is_shape_arithmetic};
-      }
     }
     const std::vector<int> locations = assignment_.locations_of_outputs(owner);
     for (size_t i = 0; i < locations.size(); ++i) {
-      const auto value = values.find(graph.outputs()[i]);
-      if (value == values.end()) continue;
-      need(*value->first, value->second, locations[i], copied);
-      if (owner != nullptr) link(owner->origin, value->second.row);
+      const std::optional<Whereabouts> value = locate(graph.outputs()[i], values);
+      if (!value) continue;
+      need(*graph.outputs()[i], *value, locations[i], copied);
+      if (owner != nullptr) link(owner->origin, value->row);
     }
   }
 
   void add_regions(const Node& owner, const Values& values) {
+    const auto outside = [&](const Edge* edge) { return locate(edge, values).value_or(Whereabouts()); };
     std::vector<Whereabouts> inputs;
-    const auto add_input = [&](const Edge* edge) {
-      return inputs.emplace_back(values.contains(edge) ? values.at(edge) : Whereabouts());
-    };
-    for (const int location : assignment_.locations_of_inputs(owner, {})) {
-      add_input(owner.input(inputs.size()));
-      inputs.back() = {location, inputs.back().row};
-    }
-    for (const Edge* capture : std::span(owner.inputs()).last(owner.capture_count)) add_input(capture);
+    for (const int location : assignment_.locations_of_inputs(owner, {}))
+      inputs.push_back({location, outside(owner.input(inputs.size())).row});
+    for (const Edge* capture : std::span(owner.inputs()).last(owner.capture_count)) inputs.push_back(outside(capture));
     for (const auto& region : owner.regions) add_graph(*region, &owner, inputs);
   }
 

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import warnings
 
 import numpy as np
 import onnx
@@ -146,7 +147,8 @@ def test_a_bad_provider_list_changes_nothing(session, arguments):
 
 def test_cpu_follows_an_unusable_provider_unless_that_is_disabled():
     absent = ["QNNExecutionProvider"]
-    assert turnout.InferenceSession(models.linear(), providers=absent).get_providers() == [CPU]
+    with pytest.warns(turnout.FallbackWarning, match="for the fix, or take cpu off the list"):
+        assert turnout.InferenceSession(models.linear(), providers=absent).get_providers() == [CPU]
 
     by_attribute, by_entry = turnout.SessionOptions(), turnout.SessionOptions()
     by_attribute.disable_cpu_ep_fallback = True
@@ -184,10 +186,12 @@ def test_an_option_out_of_range_is_an_error(name, value):
         turnout.InferenceSession(models.linear(), options)
 
 
-def test_log_severity_silences_warnings(capfd):
+def test_log_severity_silences_warnings():
     def messages(options=None):
-        turnout.InferenceSession(models.linear(), options, ["QNNExecutionProvider"])
-        return capfd.readouterr().err
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            turnout.InferenceSession(models.linear(), options, ["QNNExecutionProvider"])
+        return "".join(str(warning.message) for warning in caught)
 
     verbose = turnout.SessionOptions()
     verbose.log_severity_level = 2
