@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "providers/gpu/gpu_device.h"
+#include "support/builder.h"
+
+namespace turnout::testing {
+
+struct GuardedRun {
+  /// Runs each kernel on copies of its operands and scratch, each in an allocation of its own between guard bytes. A
+  /// write to those or to an input is thrown as an Error, and so is a node that the provider does not claim.
+  std::vector<Value> run(const Builder& sample) const;
+  /// The first difference from the plain evaluators, or an empty string.
+  std::string difference(const Builder& sample) const;
+
+  gpu::GpuDevice& device;
+  bool fuse = true;
+  /// With none, a simulator sees every access outside an operand.
+  size_t guard_bytes = 256;
+};
+
+/// Stores the sample's float inputs and constants as halves.
+void convert_to_halves(Builder& sample);
+
+}  // namespace turnout::testing

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <map>
+
+#include "kernels/gpu/device_cases.h"
+#include "kernels/gpu/guarded_run.h"
+#include "kernels/gpu/observed_device.h"
+#include "support/comparison.h"
+
+namespace turnout::testing {
+namespace {
+
+/// The cases name the CPU's kernels.
+std::string entry_for(std::string kernel) {
+  std::ranges::replace(kernel, ' ', '_');
+  return kernel == "dense" || kernel == "matmul" ? "product" : kernel;
+}
+
+std::vector<KernelCase> every_case() {
+  std::vector<KernelCase> cases;
+  for (const auto& family : {all_cases(), movement_cases(), arithmetic_cases()})
+    cases.insert(cases.end(), family.begin(), family.end());
+  return cases;
+}
+
+/// The named cases, each with at most so many seeds.
+std::vector<KernelCase> chosen(const std::map<std::string, int>& seeds, bool keeps_others = false) {
+  std::vector<KernelCase> cases;
+  for (KernelCase test : every_case()) {
+    if (seeds.contains(test.name)) test.seeds = std::min(test.seeds, seeds.at(test.name));
+    if (seeds.contains(test.name) || keeps_others) cases.push_back(test);
+  }
+  return cases;
+}
+
+class DeviceKernels : public OnOpenCl, public ::testing::WithParamInterface<KernelCase> {
+ protected:
+  /// `wanted` must run for a good part of the seeds.
+  static void check(const std::string& wanted, std::optional<int64_t> least_blas_work, bool stores_halves) {
+    ObservedContext& observed = ObservedContext::shared();
+    gpu::GpuDevice device(observed.context, {.least_blas_work = least_blas_work});
+    int launches = 0;
+    for (int seed = 0; seed < GetParam().seeds; ++seed) {
+      Builder sample(seed);
+      GetParam().build(sample);
+      if (stores_halves) convert_to_halves(sample);
+      SCOPED_TRACE("seed " + std::to_string(seed) + describe(sample.graph, sample.inputs));
+      observed.driver.launched.clear();
+      // Unfused, every node of a case would be a program to compile, so only cases with few kinds of node do that.
+      const bool fuse = seed % 5 != 4 || stores_halves || wanted == "elementwise";
+      ASSERT_EQ((GuardedRun{device, fuse}.difference(sample)), "");
+      launches += static_cast<int>(observed.driver.launched.count(wanted));
+    }
+    // Transposes with a short side are plain copies.
+    EXPECT_GT(launches, GetParam().name == "Transposes" ? 0 : GetParam().seeds / 3) << wanted;
+  }
+};
+
+using FloatKernels = DeviceKernels;
+class HalfKernels : public DeviceKernels {};
+class BlasKernels : public DeviceKernels {};
+
+TEST_P(FloatKernels, MatchThePlainEvaluators) { check(entry_for(GetParam().kernel), std::nullopt, false); }
+
+TEST_P(HalfKernels, MatchThePlainEvaluators) { check(entry_for(GetParam().kernel) + " halves", 0, true); }
+
+TEST_P(BlasKernels, MatchThePlainEvaluators) {
+  if (!ObservedContext::shared().driver.has_blas()) return lack("CLBlast is not installed");
+  check("blas", 0, false);
+}
+
+const auto kName = [](const auto& info) { return info.param.name; };
+
+// PoCL takes a third of a second for each new form of chain, so the cases that draw random chains get fewer seeds.
+INSTANTIATE_TEST_SUITE_P(, FloatKernels,
+                         ::testing::ValuesIn(chosen({{"Chains", 6},
+                                                     {"SpeltOutGelu", 10},
+                                                     {"Broadcasting", 8},
+                                                     {"Dense", 24},
+                                                     {"Gemm", 20},
+                                                     {"Attention", 60},
+                                                     {"SpeltOutNormalization", 15},
+                                                     {"Convolution", 24},
+                                                     {"GroupedConvolution", 15},
+                                                     {"Depthwise", 20},
+                                                     {"TransposedConvolution", 15},
+                                                     {"BetweenConvolutions", 10}},
+                                                    true)),
+                         kName);
+
+INSTANTIATE_TEST_SUITE_P(, HalfKernels,
+                         ::testing::ValuesIn(chosen({{"Dense", 6},
+                                                     {"BatchedMatMul", 20},
+                                                     {"Attention", 15},
+                                                     {"Convolution", 5},
+                                                     {"Depthwise", 5},
+                                                     {"TransposedConvolution", 5},
+                                                     {"Pools", 20},
+                                                     {"Reductions", 20},
+                                                     {"Softmax", 20},
+                                                     {"LayerNormalization", 20},
+                                                     {"Resizes", 20}})),
+                         kName);
+
+INSTANTIATE_TEST_SUITE_P(, BlasKernels, ::testing::ValuesIn(chosen({{"Dense", 24}, {"Gemm", 20}})), kName);
+
+using GuardBytes = OnOpenCl;
+
+TEST_F(GuardBytes, CatchAStrayWrite) {
+  ObservedContext observed;
+  observed.driver.planted = {"item >= count", "item > count"};
+  gpu::GpuDevice device(observed.context, {});
+  Builder sample;
+  sample.output(sample.op("Abs", {sample.input(Shape{5})}));
+  try {
+    GuardedRun{device}.run(sample);
+    FAIL() << "the write past the end went unseen";
+  } catch (const Error& error) {
+    EXPECT_NE(std::string(error.what()).find("outside its operands"), std::string::npos) << error.what();
+  }
+}
+
+}  // namespace
+}  // namespace turnout::testing

@@ -1,0 +1,97 @@
+#include "providers/gpu/memory_pool.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "turnout/error.h"
+
+namespace turnout::testing {
+namespace {
+
+using gpu::MemoryPool;
+
+constexpr size_t kKilobyte = 1024;
+
+/// A device of which only the memory exists, and that only as numbers.
+class CountingDriver final : public gpu::Driver {
+ public:
+  gpu::Memory allocate(size_t bytes) override {
+    if (held + bytes > capacity) throw ProviderError(ProviderCause::OutOfMemory, "the device is full");
+    held += bytes;
+    return &sizes_.emplace(++allocations, bytes).first->second;
+  }
+  void release(gpu::Memory memory) noexcept override { held -= *static_cast<size_t*>(memory); }
+  void drain() noexcept override {}
+
+  std::string identity() const override { return {}; }
+  std::string_view prelude() const override { return {}; }
+  void upload(const void*, gpu::Address, size_t) override { FAIL(); }
+  void download(gpu::Address, void*, size_t) override { FAIL(); }
+  std::unique_ptr<gpu::Function> compile(const gpu::Source&) override { return nullptr; }
+  std::unique_ptr<gpu::Function> load(const gpu::Source&, std::string_view) override { return nullptr; }
+  void launch(const gpu::Function&, size_t, std::span<const gpu::Argument>) override { FAIL(); }
+  bool has_blas() override { return false; }
+  void multiply(const gpu::BlasProduct&) override { FAIL(); }
+
+  size_t capacity = SIZE_MAX;
+  size_t held = 0;
+  int allocations = 0;
+
+ private:
+  std::map<int, size_t> sizes_;
+};
+
+bool runs_out(MemoryPool& pool, size_t bytes) {
+  try {
+    pool.give_back(pool.take(bytes));
+    return false;
+  } catch (const ProviderError& error) {
+    return error.cause() == ProviderCause::OutOfMemory;
+  }
+}
+
+TEST(MemoryPool, ReusesABlockThatNearlyFitsAndReturnsAllAtTheEnd) {
+  CountingDriver driver;
+  {
+    MemoryPool pool(driver, SIZE_MAX);
+    for (const size_t size : {100, 100, 90}) pool.give_back(pool.take(size * kKilobyte));
+    EXPECT_EQ(driver.allocations, 1);
+    pool.give_back(pool.take(0));
+    EXPECT_EQ(driver.allocations, 2) << "a small tensor must not sit on a large block";
+  }
+  EXPECT_EQ(driver.held, 0);
+}
+
+TEST(MemoryPool, KeepsToItsBudgetByReleasingIdleBlocks) {
+  CountingDriver driver;
+  MemoryPool pool(driver, 100 * kKilobyte);
+  const MemoryPool::Block kept = pool.take(30 * kKilobyte);
+  pool.give_back(pool.take(40 * kKilobyte));
+  EXPECT_FALSE(runs_out(pool, 70 * kKilobyte));
+  EXPECT_EQ(driver.held, 100 * kKilobyte);
+  EXPECT_TRUE(runs_out(pool, 71 * kKilobyte));
+  pool.give_back(kept);
+  EXPECT_FALSE(runs_out(pool, 100 * kKilobyte));
+  EXPECT_EQ(driver.held, 100 * kKilobyte);
+}
+
+TEST(MemoryPool, ReleasesIdleBlocksAndRetriesWhenTheDeviceIsFull) {
+  CountingDriver driver;
+  driver.capacity = 100 * kKilobyte;
+  MemoryPool pool(driver, SIZE_MAX);
+  pool.give_back(pool.take(40 * kKilobyte));
+  EXPECT_FALSE(runs_out(pool, 80 * kKilobyte));
+  EXPECT_TRUE(runs_out(pool, 101 * kKilobyte));
+  EXPECT_FALSE(runs_out(pool, 100 * kKilobyte));
+}
+
+TEST(MemoryPool, DoesNotGrowWithEveryNewShape) {
+  CountingDriver driver;
+  MemoryPool pool(driver, SIZE_MAX);
+  for (size_t megabytes = 1; megabytes <= 100; ++megabytes) pool.give_back(pool.take(megabytes << 20));
+  EXPECT_LE(driver.held, size_t{200} << 20);
+}
+
+}  // namespace
+}  // namespace turnout::testing

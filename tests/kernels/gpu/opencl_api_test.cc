@@ -1,0 +1,119 @@
+#include <cstring>
+#include <type_traits>
+
+#include "kernels/gpu/observed_device.h"
+#include "providers/gpu/opencl/discovery.h"
+
+#if __has_include(<clblast_c.h>)
+#include <clblast_c.h>
+#endif
+
+namespace turnout::testing {
+namespace {
+
+using gpu::opencl::Api;
+using gpu::opencl::Blas;
+using gpu::opencl::discover;
+
+using OpenClApi = OnOpenCl;
+
+// The loader's table takes its types from Khronos' header, so only CLBlast's is ours to get wrong.
+TEST_F(OpenClApi, AgreesWithTheHeaderOfCLBlast) {
+#if __has_include(<clblast_c.h>)
+  EXPECT_TRUE(
+      (std::is_same_v<Blas::Sgemm<CLBlastStatusCode, CLBlastLayout, CLBlastTranspose>, decltype(CLBlastSgemm)>));
+  for (const size_t size : {sizeof(CLBlastStatusCode), sizeof(CLBlastLayout), sizeof(CLBlastTranspose)})
+    EXPECT_EQ(size, sizeof(int));
+  EXPECT_EQ(Blas::kRowMajor, CLBlastLayoutRowMajor);
+  EXPECT_EQ(Blas::kAsStored, CLBlastTransposeNo);
+  EXPECT_EQ(Blas::kTransposed, CLBlastTransposeYes);
+  EXPECT_EQ(CLBlastSuccess, CL_SUCCESS);
+  EXPECT_EQ(CLBlastTempBufferAllocFailure, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+#else
+  lack("CLBlast's header is not installed");
+#endif
+}
+
+TEST(OpenClErrors, HaveTheirCauses) {
+  for (const auto& [status, cause] :
+       {std::pair(CL_MEM_OBJECT_ALLOCATION_FAILURE, ProviderCause::OutOfMemory),
+        std::pair(CL_INVALID_BUFFER_SIZE, ProviderCause::OutOfMemory),
+        std::pair(CL_DEVICE_NOT_AVAILABLE, ProviderCause::Busy), std::pair(CL_OUT_OF_RESOURCES, ProviderCause::Lost),
+        std::pair(-9999, ProviderCause::Lost)}) {
+    try {
+      gpu::opencl::check(status, "a call");
+      ADD_FAILURE() << status;
+    } catch (const ProviderError& error) {
+      EXPECT_EQ(error.cause(), cause) << status;
+    }
+  }
+}
+
+TEST_F(OpenClApi, AKernelThatDoesNotCompileBringsItsLog) {
+  try {
+    ObservedContext::shared().context.function({"broken", "", "KERNEL broken(int a) { no_such_name; }"}, DiskCache());
+    FAIL() << "it compiled";
+  } catch (const ProviderError& error) {
+    EXPECT_EQ(error.cause(), ProviderCause::Compile);
+    EXPECT_NE(std::string(error.what()).find("no_such_name"), std::string::npos) << error.what();
+  }
+}
+
+TEST(OpenClDiscovery, NamesAMissingOrForeignLoader) {
+  constexpr std::string_view kAbsent[] = {"libturnout-absent.so.1"};
+  const ProviderStatus status = discover(Api(kAbsent)).status;
+  EXPECT_FALSE(status.usable);
+  EXPECT_NE(status.reason.find("no OpenCL loader"), std::string::npos);
+  EXPECT_NE(status.searched.at(0).find(kAbsent[0]), std::string::npos);
+  EXPECT_NE(status.fix.find("ocl-icd-libopencl1"), std::string::npos);
+
+  constexpr std::string_view kForeign[] = {"libm.so.6"};
+  EXPECT_NE(discover(Api(kForeign)).status.reason.find("libm.so.6 lacks cl"), std::string::npos);
+}
+
+TEST_F(OpenClApi, TellsNoDriverFromNoDevice) {
+  Api api = Api::get();
+  api.clGetDeviceIDs = [](cl_platform_id, cl_device_type, cl_uint, cl_device_id*, cl_uint*) {
+    return CL_DEVICE_NOT_FOUND;
+  };
+  EXPECT_EQ(discover(api).status.reason, "an OpenCL driver is installed, but it has no usable device");
+  api.clGetPlatformIDs = [](cl_uint, cl_platform_id*, cl_uint*) { return -1001; };
+  EXPECT_NE(discover(api).status.reason.find("found no driver"), std::string::npos);
+}
+
+struct MadeUpDevice {
+  cl_device_type type;
+  size_t group_size;
+};
+MadeUpDevice made_up[] = {{CL_DEVICE_TYPE_CPU, 256}, {CL_DEVICE_TYPE_GPU, 128}, {CL_DEVICE_TYPE_GPU, 1024}};
+
+TEST_F(OpenClApi, NumbersGpusFirstAndLeavesOutWhatCannotRunTheKernels) {
+  Api api = Api::get();
+  api.clGetPlatformIDs = [](cl_uint, cl_platform_id* platforms, cl_uint* count) {
+    if (count != nullptr) *count = 1;
+    return platforms != nullptr ? Api::get().clGetPlatformIDs(1, platforms, nullptr) : CL_SUCCESS;
+  };
+  api.clGetDeviceIDs = [](cl_platform_id, cl_device_type, cl_uint room, cl_device_id* devices, cl_uint* count) {
+    if (count != nullptr) *count = std::size(made_up);
+    for (cl_uint i = 0; i < room; ++i) devices[i] = reinterpret_cast<cl_device_id>(&made_up[i]);
+    return CL_SUCCESS;
+  };
+  api.clGetDeviceInfo = [](cl_device_id handle, cl_device_info what, size_t size, void* value, size_t* needed) {
+    const auto& device = *reinterpret_cast<const MadeUpDevice*>(handle);
+    const uint64_t number = what == CL_DEVICE_TYPE                  ? device.type
+                            : what == CL_DEVICE_MAX_WORK_GROUP_SIZE ? device.group_size
+                                                                    : 1 << 20;
+    if (needed != nullptr) return CL_INVALID_VALUE;
+    std::memcpy(value, &number, size);
+    return CL_SUCCESS;
+  };
+  const auto [status, handles] = discover(api);
+  ASSERT_EQ(status.devices.size(), 2);
+  EXPECT_EQ(std::pair(status.devices[0].id, status.devices[0].kind), std::pair(0, DeviceKind::Gpu));
+  EXPECT_EQ(std::pair(status.devices[1].id, status.devices[1].kind), std::pair(1, DeviceKind::Cpu));
+  EXPECT_EQ(handles[0], reinterpret_cast<cl_device_id>(&made_up[2]));
+  EXPECT_NE(status.notes.at(0).find("cannot run groups of 256 threads"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace turnout::testing
