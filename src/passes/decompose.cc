@@ -21,6 +21,12 @@ Integers count_from(int64_t first, int64_t last) {
   return numbers;
 }
 
+/// 0 if it is unknown.
+int64_t rank_of_data(const Node& node) {
+  const std::optional<Dims>& shape = node.input(0)->fact.shape;
+  return shape ? std::ssize(*shape) : 0;
+}
+
 /// Writes the graph that stands for one node.
 class Recipe {
  public:
@@ -30,8 +36,7 @@ class Recipe {
 
   const Node& node() const { return node_; }
   Edge* input(size_t index) const { return graph_.inputs()[index]; }
-  /// The rank of the data, or 0 if it is unknown.
-  int64_t rank() const { return input(0)->fact.shape ? std::ssize(*input(0)->fact.shape) : 0; }
+  int64_t rank() const { return rank_of_data(node_); }
   Edge* real(float value) { return graph_.add_constant(make_scalar(value)); }
   Edge* integers(const Integers& values) { return graph_.add_constant(make_vector(values)); }
 
@@ -72,12 +77,9 @@ class Recipe {
   Graph graph_;
 };
 
-// Each gives null where it does not apply.
-
 Edge* variadic(Recipe& r) {
   const BinaryKind kind = r.node().as<Binary>()->kind;
   const size_t count = r.node().inputs().size();
-  if (count == 2 && kind != BinaryKind::Mean) return nullptr;
   const char* pairwise = kind == BinaryKind::Min ? "Min" : kind == BinaryKind::Max ? "Max" : "Add";
   Edge* result = count == 1 ? r.op("Identity", {r.input(0)}) : r.input(0);
   for (size_t i = 1; i < count; ++i) result = r.op(pairwise, {result, r.input(i)});
@@ -86,7 +88,6 @@ Edge* variadic(Recipe& r) {
 
 Edge* batch_normalization(Recipe& r) {
   const BatchNormalization& op = *r.node().as<BatchNormalization>();
-  if (op.training_mode || r.rank() < 2) return nullptr;
   Edge* x = r.widened(0);
   const auto parameter = [&](size_t index) { return r.along_channels(r.cast(r.input(index), x->fact.type), r.rank()); };
   Edge* factor = r.op("Div", {parameter(1), r.op("Sqrt", {r.op("Add", {parameter(4), r.real_like(op.epsilon, x)})})});
@@ -95,7 +96,6 @@ Edge* batch_normalization(Recipe& r) {
 
 Edge* group_normalization(Recipe& r) {
   const GroupNormalization& op = *r.node().as<GroupNormalization>();
-  if (r.rank() < 3) return nullptr;
   Edge* x = r.widened(0);
   const auto standardize = [&](Edge* rows) {
     return r.op("LayerNormalization", {rows, r.real_like(1, x)}, std::pair("axis", int64_t{2}),
@@ -108,7 +108,6 @@ Edge* group_normalization(Recipe& r) {
   if (!op.groups) return scale_and_shift(standardize(x), r.rank());
 
   const Dim channels = (*r.input(0)->fact.shape)[1];
-  if (!channels.is_constant() || channels == 0) return nullptr;
   // With an axis for the groups, a 0 keeps each of the other sizes, whatever they will be.
   const auto regroup = [&](Edge* y, int64_t groups) {
     Integers shape(r.rank() + 1, 0);
@@ -125,7 +124,6 @@ Edge* group_normalization(Recipe& r) {
 Edge* rms_normalization(Recipe& r) {
   const RmsNormalization& op = *r.node().as<RmsNormalization>();
   const int64_t first = op.axis < 0 ? op.axis : op.axis - r.rank();
-  if (first >= 0 || -first > std::max<int64_t>(r.rank(), 1)) return nullptr;
   Edge* x = r.widened(0);
   Edge* mean = r.op("ReduceMean", {r.op("Mul", {x, x}), r.integers(count_from(first, 0))});
   Edge* root = r.op("Sqrt", {r.op("Add", {mean, r.real_like(op.epsilon, x)})});
@@ -134,7 +132,6 @@ Edge* rms_normalization(Recipe& r) {
 
 Edge* log_of_sum(Recipe& r) {
   const Reduce& op = *r.node().as<Reduce>();
-  if (op.kind != ReduceKind::LogSum || !is_floating(r.input(0)->fact.type)) return nullptr;
   Edge* sum = r.op("ReduceSum", {r.widened(0), r.node().input(1) != nullptr ? r.input(1) : nullptr},
                    std::pair("keepdims", int64_t{op.keep_dims}),
                    std::pair("noop_with_empty_axes", int64_t{op.noop_with_empty_axes}));
@@ -144,31 +141,39 @@ Edge* log_of_sum(Recipe& r) {
 using Writer = Edge* (*)(Recipe& recipe);
 
 Writer writer_for(const Node& node) {
-  if (node.as<Binary>() != nullptr) return variadic;
-  if (node.as<BatchNormalization>() != nullptr) return batch_normalization;
-  if (node.as<GroupNormalization>() != nullptr) return group_normalization;
-  if (node.as<RmsNormalization>() != nullptr) return rms_normalization;
-  return node.as<Reduce>() != nullptr ? log_of_sum : nullptr;
+  const auto has_no_type = [](const Edge* edge) { return edge != nullptr && edge->fact.type == DataType::Undefined; };
+  if (node.input(0) == nullptr || node.output() == nullptr || has_no_type(node.output()) ||
+      std::ranges::any_of(node.inputs(), has_no_type)) {
+    return nullptr;
+  }
+  const int64_t rank = rank_of_data(node);
+  if (const auto* op = node.as<Binary>())
+    return node.inputs().size() != 2 || op->kind == BinaryKind::Mean ? variadic : nullptr;
+  if (const auto* op = node.as<BatchNormalization>())
+    return !op->training_mode && rank >= 2 ? batch_normalization : nullptr;
+  if (const auto* op = node.as<GroupNormalization>(); op != nullptr && rank >= 3) {
+    const Dim& channels = (*node.input(0)->fact.shape)[1];
+    return !op->groups || (channels.is_constant() && channels != 0) ? group_normalization : nullptr;
+  }
+  if (const auto* op = node.as<RmsNormalization>())
+    return op->axis == -1 || (op->axis >= -rank && op->axis < rank) ? rms_normalization : nullptr;
+  const auto* op = node.as<Reduce>();
+  return op != nullptr && op->kind == ReduceKind::LogSum && is_floating(node.input(0)->fact.type) ? log_of_sum
+                                                                                                  : nullptr;
 }
 
 }  // namespace
 
-std::optional<Graph> decomposition_of(const Node& node) {
-  const Writer write = writer_for(node);
-  const auto has_no_type = [](const Edge* edge) { return edge != nullptr && edge->fact.type == DataType::Undefined; };
-  if (write == nullptr || node.output() == nullptr || has_no_type(node.output()) ||
-      std::ranges::any_of(node.inputs(), has_no_type)) {
-    return std::nullopt;
-  }
+bool has_decomposition(const Node& node) { return writer_for(node) != nullptr; }
+
+Graph decomposition_of(const Node& node) {
   Recipe recipe(node);
-  Edge* result = write(recipe);
-  return result != nullptr ? std::optional(std::move(recipe).finish(result)) : std::nullopt;
+  Edge* result = writer_for(node)(recipe);
+  return std::move(recipe).finish(result);
 }
 
 void decompose(Graph& graph, Node& node) {
-  const std::optional<Graph> parts = decomposition_of(node);
-  if (!parts) return;
-  graph.replace_uses(node.output(), graph.inline_graph(*parts, node.inputs(), &node).front());
+  graph.replace_uses(node.output(), graph.inline_graph(decomposition_of(node), node.inputs(), &node).front());
   graph.remove_node(node);
 }
 

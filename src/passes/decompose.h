@@ -1,17 +1,19 @@
 #pragma once
 
-#include <optional>
-
 #include "graph/graph.h"
 
 // Spells operators out in simpler standard ones, for a provider that has no kernel for them.
 
 namespace turnout {
 
-/// A graph with the node's inputs and output, and with all its facts; nothing if the node has no decomposition.
-std::optional<Graph> decomposition_of(const Node& node);
+/// The other two functions need this to hold.
+bool has_decomposition(const Node& node);
 
-/// Puts the decomposition, if there is one, in the node's place.
+/// A graph with the node's inputs and output, and with all its facts. Which operators it has, on which types and ranks,
+/// follows from the node's op_type and from the types and ranks of its values.
+Graph decomposition_of(const Node& node);
+
+/// Puts the decomposition in the node's place.
 void decompose(Graph& graph, Node& node);
 
 }  // namespace turnout

@@ -139,6 +139,25 @@ std::string objection_to(const Edge* edge) {
   return {};
 }
 
+std::string first_objection(const Graph& graph) {
+  for (const Node* node : graph.nodes()) {
+    if (std::string objection = gpu::objection_to(*node); !objection.empty()) return objection;
+  }
+  return {};
+}
+
+/// The node's op_type, with the types and ranks of its inputs.
+std::string form_of(const Node& node) {
+  std::string form = node.op_type;
+  for (const Edge* input : node.inputs()) {
+    const Fact none;
+    const Fact& fact = input != nullptr ? input->fact : none;
+    form += static_cast<char>(fact.type);
+    form += static_cast<char>(fact.shape ? std::min<size_t>(fact.shape->size(), kMostAxes + 1) : kMostAxes + 2);
+  }
+  return form;
+}
+
 }  // namespace
 
 std::string objection_to(const Node& node) {
@@ -152,15 +171,20 @@ std::string objection_to(const Node& node) {
   return rule(node);
 }
 
-Claim claim_node(const Node& node) {
-  std::string objection = objection_to(node);
-  if (objection.empty()) return {};
-  const std::optional<Graph> parts = decomposition_of(node);
-  if (!parts) return Claim::declined(std::move(objection));
-  for (const Node* part : parts->nodes()) {
-    if (objection = objection_to(*part); !objection.empty()) return Claim::declined(std::move(objection));
+std::vector<Claim> claim_nodes(const Graph& graph) {
+  // Building a decomposition costs as much as thirty claims, and a model repeats a few forms.
+  std::unordered_map<std::string, std::string> objections_by_form;
+  std::vector<Claim> claims;
+  for (const Node* node : graph.nodes()) {
+    std::string objection = node->is_shape_arithmetic ? "" : objection_to(*node);
+    if (!objection.empty() && has_decomposition(*node)) {
+      const auto [entry, is_new] = objections_by_form.try_emplace(form_of(*node));
+      if (is_new) entry->second = first_objection(decomposition_of(*node));
+      objection = entry->second;
+    }
+    claims.push_back({objection.empty(), std::move(objection)});
   }
-  return {};
+  return claims;
 }
 
 }  // namespace turnout::gpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "providers/provider.h"
 
@@ -9,7 +10,7 @@ namespace turnout::gpu {
 /// Why the node cannot run on the device as it stands; empty if it can.
 std::string objection_to(const Node& node);
 
-/// Accepts the node if there is no objection to it, or none to the nodes that it decomposes into.
-Claim claim_node(const Node& node);
+/// Accepts each node if there is no objection to it, or none to the nodes that it decomposes into.
+std::vector<Claim> claim_nodes(const Graph& graph);
 
 }  // namespace turnout::gpu

@@ -35,11 +35,7 @@ class GpuProvider final : public Provider {
   GpuProvider(DriverOpener open, const ProviderSettings& settings)
       : open_(open), info_(settings.device), settings_(read_settings(settings)) {}
 
-  std::vector<Claim> claim(const Graph& graph) const override {
-    std::vector<Claim> claims;
-    for (const Node* node : graph.nodes()) claims.push_back(node->is_shape_arithmetic ? Claim() : claim_node(*node));
-    return claims;
-  }
+  std::vector<Claim> claim(const Graph& graph) const override { return claim_nodes(graph); }
 
   GpuDevice* device() override {
     require_not_forked();

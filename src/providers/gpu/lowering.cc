@@ -10,7 +10,7 @@ namespace turnout::gpu {
 void lower(Graph& graph, bool fuse) {
   expand_batch_normalization(graph);
   rewrite_nodes(graph, [&graph](Node& node) {
-    if (!node.is_shape_arithmetic && !objection_to(node).empty()) decompose(graph, node);
+    if (!node.is_shape_arithmetic && !objection_to(node).empty() && has_decomposition(node)) decompose(graph, node);
   });
   if (fuse) {
     fuse_layer_normalization(graph);

@@ -149,10 +149,8 @@ std::vector<Value> GuardedRun::run(const Builder& sample) const {
   Graph graph = sample.graph.clone();
   simplify(graph, OnInvalidNode::Throw);
   mark_shape_arithmetic(graph);
-  for (const Node* node : graph.nodes()) {
-    const Claim claim = node->is_shape_arithmetic ? Claim() : gpu::claim_node(*node);
-    require(claim.accepted, ErrorCode::NotImplemented, "{} is declined: {}", node->name, claim.reason);
-  }
+  for (const Claim& claim : gpu::claim_nodes(graph))
+    require(claim.accepted, ErrorCode::NotImplemented, "a node is declined: {}", claim.reason);
   gpu::lower(graph, fuse);
   const auto program = compile_with_engine(std::move(graph), std::make_unique<GuardedLibrary>(*this));
   std::vector<Value> outputs = program->instantiate()->run(sample.inputs, nullptr);

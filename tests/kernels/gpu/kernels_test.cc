@@ -45,8 +45,8 @@ class DeviceKernels : public OnOpenCl, public ::testing::WithParamInterface<Kern
       if (stores_halves) convert_to_halves(sample);
       SCOPED_TRACE("seed " + std::to_string(seed) + describe(sample.graph, sample.inputs));
       observed.driver.launched.clear();
-      // Unfused, every node of a case would be a program to compile, so only cases with few kinds of node do that.
-      const bool fuse = seed % 5 != 4 || stores_halves || wanted == "elementwise";
+      // Unfused, each kind of node is a program to compile, so that is left to the float cases.
+      const bool fuse = seed % 5 != 4 || stores_halves;
       ASSERT_EQ((GuardedRun{device, fuse}.difference(sample)), "");
       launches += static_cast<int>(observed.driver.launched.count(wanted));
     }
@@ -55,7 +55,7 @@ class DeviceKernels : public OnOpenCl, public ::testing::WithParamInterface<Kern
   }
 };
 
-using FloatKernels = DeviceKernels;
+class FloatKernels : public DeviceKernels {};
 class HalfKernels : public DeviceKernels {};
 class BlasKernels : public DeviceKernels {};
 

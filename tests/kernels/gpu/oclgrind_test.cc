@@ -109,7 +109,7 @@ TEST_F(Simulated, DISABLED_EveryKernel) {
 
 TEST_F(Simulated, DISABLED_PlantedRace) {
   observed_->driver.planted = {"b_tile, sums);\n    BARRIER;", "b_tile, sums);"};
-  difference(products);
+  difference([](Builder& b) { b.output(b.op("MatMul", {b.input(Shape{1, 17}), b.input(Shape{17, 1})})); });
 }
 
 TEST_F(Simulated, DISABLED_PlantedStrayWrite) {
