@@ -1,5 +1,8 @@
 """Real models give the CPU's answers on the OpenCL device. One session serves all sizes, so rebinding is tested too."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -10,6 +13,9 @@ from test_models import assert_match, exported, stream
 from tools.models import inputs
 
 CPU, OPENCL = "CPUExecutionProvider", "OpenCLExecutionProvider"
+
+# PoCL's compiles are most of these tests' time, and the C++ tests have left many of them in the build folder.
+os.environ.setdefault("POCL_CACHE_DIR", str(Path(turnout.__file__).parents[2] / "pocl-cache"))
 
 # To hand a binary over, PoCL compiles each kernel a second time.
 NO_CACHE = {"cache_dir": ""}

@@ -12,7 +12,7 @@ turnout_warnings(turnout_gpu_tests)
 # A few processes for many tests, because each process compiles the kernels that it needs anew.
 function(turnout_gpu_test name filter)
   add_test(NAME Gpu.${name} COMMAND turnout_gpu_tests --gtest_filter=${filter})
-  set_tests_properties(Gpu.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  PASSED  \\] 0 tests")
+  set_tests_properties(Gpu.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  PASSED  \\] 0 tests.*SKIPPED")
 endfunction()
 turnout_gpu_test(Kernels "*Kernels.*")
 turnout_gpu_test(Oclgrind "Oclgrind.*")

@@ -30,6 +30,7 @@ struct Api {
 
   DynamicLibrary library;
   std::string missing_call;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration.
 #define TURNOUT_DECLARE(name) decltype(&::name) name = nullptr;
   TURNOUT_OPENCL_CALLS(TURNOUT_DECLARE)
 #undef TURNOUT_DECLARE

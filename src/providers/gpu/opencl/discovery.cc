@@ -96,7 +96,8 @@ Discovery discover(const Api& api) {
       }
     }
   }
-  std::ranges::stable_partition(devices, [](const auto& device) { return device.first.kind == DeviceKind::Gpu; });
+  std::stable_partition(devices.begin(), devices.end(),
+                        [](const auto& device) { return device.first.kind == DeviceKind::Gpu; });
   for (auto& [info, handle] : devices) {
     info.id = static_cast<int>(found.handles.size());
     status.devices.push_back(info);
