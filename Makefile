@@ -7,6 +7,9 @@ ARGS ?=
 # Warnings are errors in CI. Elsewhere a newer compiler's new warning should not stop the demo.
 WERROR ?= $(if $(CI),ON,OFF)
 
+# One that has NumPy and PyTorch, for gpu-check.
+GPU_PYTHON ?= python3
+
 PYTHON := .venv/bin/python
 CXX_FILES = $(shell find bench cli examples include python src tests worker -name '*.cc' -o -name '*.h')
 
@@ -14,7 +17,7 @@ export PYTHONPATH := $(abspath $(BUILD))/python
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: build configure demo test models test-models bench lint format clean
+.PHONY: build configure demo test models test-models bench gpu-kit gpu-check lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -30,9 +33,11 @@ demo: configure
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_python
 	@$(PYTHON) -m examples.demo $(ARGS)
 
-test: build
-	@tools/setup.sh test
-	ctest --test-dir $(BUILD) --output-on-failure
+# The test packages come first, since CMake looks for some of them.
+test:
+	@tools/setup.sh base test
+	@$(MAKE) --no-print-directory build
+	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	$(PYTHON) -m pytest $(ARGS)
 
 models:
@@ -43,12 +48,20 @@ models:
 test-models: configure models
 	@tools/setup.sh test
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_python
-	$(PYTHON) -m pytest tests/python/test_models.py -m "exported or not exported" $(ARGS)
+	$(PYTHON) -m pytest tests/python/test_models.py tests/python/test_gpu_models.py -m "exported or not exported" $(ARGS)
 
 bench: configure models
 	@tools/setup.sh test bench
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_python fma_peak placement_time
 	$(PYTHON) -m bench --fma-peak $(BUILD)/bin/fma_peak $(ARGS)
+
+# gpu-check sets nothing up: it is for a GPU machine with no network. Run gpu-kit beforehand, where there is one.
+gpu-kit:
+	@tools/setup.sh base
+	@tools/gpu_kit.sh
+
+gpu-check:
+	$(GPU_PYTHON) -m tools.gpu_check $(ARGS)
 
 lint: configure
 	@tools/setup.sh lint
@@ -57,7 +70,8 @@ lint: configure
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 	@echo clang-tidy; printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-14 -p $(BUILD) \
-	  --quiet --warnings-as-errors='*' --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+	  --quiet --warnings-as-errors='*' --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics \
+	  --extra-arg=-fdelayed-template-parsing
 
 format:
 	@tools/setup.sh lint

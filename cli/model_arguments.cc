@@ -96,12 +96,12 @@ SessionOptions ModelArguments::options() const {
 
 Session ModelArguments::load() const { return Session(model_, options()); }
 
-Placement ModelArguments::explain() const {
+Placement ModelArguments::explain(const std::vector<std::string>& assumed) const {
   SessionOptions fixed = options();
   fixed.dimensions = dimensions();
   std::vector<Input> inputs;
   for (const auto& [name, path] : input_files()) inputs.push_back({name, read_npy(path)});
-  return turnout::explain(model_, fixed, inputs);
+  return turnout::explain(model_, fixed, {inputs, assumed});
 }
 
 }  // namespace turnout::cli

@@ -21,7 +21,7 @@ class ModelArguments {
 
   Session load() const;
   /// With the sizes of --dim and of the input files fixed.
-  Placement explain() const;
+  Placement explain(const std::vector<std::string>& assumed) const;
 
  private:
   SessionOptions options() const;

@@ -1,5 +1,6 @@
 #include "placement.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -86,6 +87,8 @@ void bind_devices(nb::module_& module) {
 
   module.def("devices", devices, nb::call_guard<WithoutGil>());
   module.def("available_providers", available_providers, nb::call_guard<WithoutGil>());
+  module.def("set_default_substitutes", set_default_substitutes);
+  module.def("add_package_folder", [](const nb::bytes& folder) { add_package_folder(folder.c_str()); });
   module.def("set_disabled_providers", set_disabled_providers);
 }
 

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -37,10 +38,12 @@ std::vector<Pin> to_pins(const nb::dict& pins) {
 }
 
 void construct(Session* self, const nb::bytes& source, bool is_path, const Providers& providers, const nb::dict& pins,
-               int threads, OptimizationLevel optimization, const std::map<std::string, int64_t>& dimensions,
-               const std::map<std::string, std::string>& config, int log_level) {
+               const std::optional<Substitutes>& substitutes, int threads, OptimizationLevel optimization,
+               const std::map<std::string, int64_t>& dimensions, const std::map<std::string, std::string>& config,
+               int log_level) {
   const SessionOptions options{.providers = to_choices(providers),
                                .pins = to_pins(pins),
+                               .substitutes = substitutes,
                                .threads = threads,
                                .optimization = optimization,
                                .dimensions = dimensions,
@@ -137,8 +140,8 @@ void bind_session(nb::module_& module) {
           "Set it from any thread to end the runs that use these options with Fail. It stays set until cleared.");
 
   nb::class_<Session>(module, "Session")
-      .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "pins"_a, "threads"_a, "optimization"_a,
-           "dimensions"_a, "config"_a, "log_level"_a)
+      .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "pins"_a, "substitutes"_a.none(), "threads"_a,
+           "optimization"_a, "dimensions"_a, "config"_a, "log_level"_a)
       .def("run", run, "output_names"_a.none(), "input_feed"_a, "run_options"_a = nb::none(),
            "Returns the named outputs in that order, or all of them for None or []. Releases the GIL.")
       .def("get_inputs", &Session::inputs, nb::rv_policy::copy)

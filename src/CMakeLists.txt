@@ -18,4 +18,6 @@ turnout_embed(turnout ${device_code})
 set_property(SOURCE session/session.cc APPEND PROPERTY COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE providers/worker_path.cc APPEND PROPERTY COMPILE_DEFINITIONS
              TURNOUT_WORKER_FOLDER="$<IF:$<BOOL:${SKBUILD}>,,${PROJECT_BINARY_DIR}/bin>")
+# From version 12 on, fmt/core.h has fmt::format only on request.
+target_compile_definitions(turnout PUBLIC FMT_DEPRECATED_HEAVY_CORE)
 turnout_warnings(turnout)

@@ -63,7 +63,7 @@ for step in "$@"; do
       echo "$PWD/build/python" >"$site/turnout-build.pth"
       ;;
     test)
-      install_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev oclgrind
+      install_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev oclgrind libamdhip64-dev
       install_requirements .venv test
       ;;
     lint)

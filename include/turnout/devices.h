@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <vector>
+
+#include "turnout/options.h"
 
 namespace turnout {
 
@@ -39,10 +42,17 @@ struct ProviderStatus {
 std::vector<ProviderStatus> devices();
 
 /// The full names of the providers that passed their probe, best first and the CPU last. An accelerator that has only
-/// a CPU device is left out, though it works by name.
+/// a CPU device is left out, though it works by name. A name that has a usable substitute follows that.
 std::vector<std::string> available_providers();
 
 /// Makes these providers unusable for later sessions of this process, and any others usable again.
 void set_disabled_providers(const std::vector<std::string>& names);
+
+/// Replaces the substitutes of later sessions that have none of their own. At first they are cuda -> rocm,
+/// tensorrt -> cuda, migraphx -> rocm and dml -> gpu.
+void set_default_substitutes(const Substitutes& substitutes);
+
+/// Names a folder of Python packages, in which later probes look for the vendors' libraries too.
+void add_package_folder(const std::filesystem::path& folder);
 
 }  // namespace turnout

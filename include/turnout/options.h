@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,11 +39,16 @@ struct Pin {
   std::string provider;
 };
 
+/// For a provider that is not usable, those to try in its place, in order. Their own substitutes are followed too.
+using Substitutes = std::map<std::string, std::vector<std::string>>;
+
 struct SessionOptions {
   /// In order of priority. Nothing runs on a provider that is not listed. Empty means the best that works.
   std::vector<ProviderChoice> providers;
   /// The first that matches a node decides where it runs.
   std::vector<Pin> pins;
+  /// Replaces the process's table of substitutes. An empty one turns them off.
+  std::optional<Substitutes> substitutes;
   /// The threads of one run, the caller's included. 0 means every core that the process may use.
   int threads = 0;
   OptimizationLevel optimization = OptimizationLevel::All;

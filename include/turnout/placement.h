@@ -49,6 +49,8 @@ struct ListedProvider {
   std::string detail;
   /// The arithmetic that its options make less exact than the model asks for.
   std::vector<std::string> reduced_precision;
+  /// The listed providers that are not usable, and whose place it takes.
+  std::vector<std::string> stands_in_for;
 };
 
 /// Where every node runs, and why.

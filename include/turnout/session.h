@@ -39,7 +39,7 @@ class Session {
   const std::vector<ValueInfo>& outputs() const;
   const ModelMetadata& metadata() const;
 
-  /// The providers in use, in order, by their full names.
+  /// The providers in use, in order, by their full names. A substitute is followed by the names that it stands in for.
   std::vector<ProviderChoice> providers() const;
   /// Replaces the list of providers, even if the model's file has moved or gone. Runs in flight finish as they began.
   /// On an error the session stays as it was.
@@ -57,10 +57,16 @@ class Session {
   std::unique_ptr<State> state_;
 };
 
+struct Assumptions {
+  /// Inputs whose shapes are taken as fixed, which makes the estimates exact.
+  std::vector<Input> examples;
+  /// Providers that count as usable without a probe, on a GPU with all the memory that gpu_mem_limit allows.
+  std::vector<std::string> providers;
+};
+
 /// The placement that a session would have, with the same warnings and errors. No device is opened.
-/// The shapes of `examples` are taken as fixed, which makes the estimates exact.
 Placement explain(const std::filesystem::path& path, const SessionOptions& options = {},
-                  const std::vector<Input>& examples = {});
+                  const Assumptions& assumptions = {});
 
 std::string_view version();
 

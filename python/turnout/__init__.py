@@ -1,6 +1,6 @@
 """An ONNX inference runtime with onnxruntime's interface: `import turnout as onnxruntime`."""
 
-from turnout import _core
+from turnout import _core, _providers
 from turnout._core import ModelMetadata, NodeArg, Placement
 from turnout._errors import (
     Error,
@@ -25,6 +25,8 @@ from turnout._providers import configure, devices, get_available_providers, get_
 from turnout._session import InferenceSession
 
 __version__: str = _core.version
+
+_providers.announce_package_folders()
 
 __all__ = [
     "Error",

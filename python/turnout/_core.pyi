@@ -6,6 +6,8 @@ version: str
 
 def available_providers() -> list[str]: ...
 def devices() -> list[ProviderStatus]: ...
+def add_package_folder(folder: bytes, /) -> None: ...
+def set_default_substitutes(substitutes: dict[str, list[str]], /) -> None: ...
 def set_disabled_providers(names: list[str], /) -> None: ...
 
 class Device:
@@ -109,6 +111,7 @@ class Session:
         is_path: bool,
         providers: list[tuple[str, dict[str, str]]],
         pins: dict[str, str],
+        substitutes: dict[str, list[str]] | None,
         threads: int,
         optimization: OptimizationLevel,
         dimensions: dict[str, int],

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from turnout import _core
 from turnout._errors import InvalidArgument
+from turnout._providers import Substitutes
 
 NO_CPU_FALLBACK = "session.disable_cpu_ep_fallback"
 
@@ -42,6 +43,7 @@ class SessionOptions:
         "log_verbosity_level",
         "logid",
         "pins",
+        "substitutes",
         "use_deterministic_compute",
     )
 
@@ -51,6 +53,7 @@ class SessionOptions:
         self.log_severity_level = -1
         self.disable_cpu_ep_fallback = False
         self.pins: Mapping[str, str] = {}
+        self.substitutes: Substitutes | None = None
         self._config: dict[str, str] = {}
         self._dimensions: dict[str, int] = {}
 

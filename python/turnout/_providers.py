@@ -1,5 +1,7 @@
 """The providers of this machine, and onnxruntime's ways of writing a list of them."""
 
+import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +10,7 @@ from turnout._errors import InvalidArgument
 
 ProviderOptions = Mapping[str, Any]
 Providers = Sequence[str | tuple[str, ProviderOptions]]
+Substitutes = Mapping[str, str | Sequence[str]]
 Choice = tuple[str, dict[str, str]]
 
 CPU = "CPUExecutionProvider"
@@ -23,20 +26,36 @@ def devices() -> list[_core.ProviderStatus]:
     return _core.devices()
 
 
-def configure(*, disabled: Sequence[str] | None = None) -> None:
+def configure(*, substitutes: Substitutes | None = None, disabled: Sequence[str] | None = None) -> None:
     """Sets defaults for this process's later sessions. What is left out stays as it is.
 
+    `substitutes` replaces the table of what to try in the place of a provider that is not usable; {} turns that off.
     `disabled` names the providers that count as unusable, and are not even probed.
     """
     if isinstance(disabled, str):
         raise InvalidArgument(f"disabled must be a list of names, not {disabled!r}")
+    if substitutes is not None:
+        _core.set_default_substitutes(substitute_lists(substitutes))
     if disabled is not None:
         _core.set_disabled_providers(list(disabled))
 
 
 def get_device() -> str:
     """Returns "GPU" if an accelerator is available, else "CPU"."""
-    return "CPU" if get_available_providers() == [CPU] else "GPU"
+    return "GPU" if set(get_available_providers()) - {CPU} else "CPU"
+
+
+def substitute_lists(substitutes: Substitutes) -> dict[str, list[str]]:
+    if not isinstance(substitutes, Mapping):
+        raise TypeError(f"substitutes must be a dict from names to lists of names, not {type(substitutes)}")
+    return {name: [others] if isinstance(others, str) else list(others) for name, others in substitutes.items()}
+
+
+def announce_package_folders() -> None:
+    """NVIDIA's libraries come as pip packages too."""
+    for folder in sys.path:
+        if isinstance(folder, str) and folder.endswith(("site-packages", "dist-packages")):
+            _core.add_package_folder(os.fsencode(folder))
 
 
 def choices(providers: Providers | None, options: Sequence[ProviderOptions] | None, append_cpu: bool) -> list[Choice]:

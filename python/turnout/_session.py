@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from turnout import _core, _options
 from turnout._errors import InvalidArgument
 from turnout._options import SessionOptions
-from turnout._providers import ProviderOptions, Providers, choices
+from turnout._providers import ProviderOptions, Providers, choices, substitute_lists
 
 
 class InferenceSession(_core.Session):
@@ -42,6 +42,7 @@ class InferenceSession(_core.Session):
             is_path=self._model_path is not None,
             providers=choices(providers, provider_options, self._append_cpu),
             pins=_options.pins(options),
+            substitutes=None if options.substitutes is None else substitute_lists(options.substitutes),
             threads=options.intra_op_num_threads,
             optimization=_options.optimization(options),
             dimensions=options._dimensions,
@@ -58,7 +59,11 @@ class InferenceSession(_core.Session):
         return [name for name, _ in self._get_providers()]
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return dict(self._get_providers())
+        """For a provider that is listed twice, those of its first entry."""
+        options: dict[str, dict[str, str]] = {}
+        for name, given in self._get_providers():
+            options.setdefault(name, given)
+        return options
 
     def set_providers(
         self, providers: Providers | None = None, provider_options: Sequence[ProviderOptions] | None = None
@@ -69,5 +74,5 @@ class InferenceSession(_core.Session):
 
     def _remember_providers(self) -> None:
         # Attributes and not properties, because subclasses assign to them.
-        self._provider_options = dict(self._get_providers())
+        self._provider_options = self.get_provider_options()
         self._providers = self.get_providers()

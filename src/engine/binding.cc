@@ -224,22 +224,47 @@ void Binding::place_memory(Frame& frame, Arena& arena) {
   for (const int slot : moving_) TensorStorage::point_at(tensors_[slot], memory_of(slot, frame));
 }
 
-void Binding::run(Frame& frame, Arena& arena, const RunOptions* options) {
-  place_memory(frame, arena);
-  const Node* current = nullptr;
-  try {
-    for (BoundStep& bound : steps_) {
-      current = bound.step->node;
-      check_not_terminated(options);
+void Binding::launch(std::span<BoundStep> steps, const RunOptions* options) {
+  for (BoundStep& bound : steps) {
+    check_not_terminated(options);
+    try {
       bound.launch.run(bound.scratch);
+    } catch (...) {
+      bound.step->node->rethrow_named();
     }
-    for (const BoundStep& bound : steps_) {
-      current = bound.step->node;
-      if (bound.launch.check) bound.launch.check();
+  }
+}
+
+void Binding::launch_on_device(const RunOptions* options) {
+  // A step that checks its data tells one run's findings from the next, so it and those before it are never replayed.
+  const auto has_check = [](const BoundStep& bound) { return bound.launch.check != nullptr; };
+  const auto first_replayed = std::find_if(steps_.rbegin(), steps_.rend(), has_check).base();
+  launch({steps_.begin(), first_replayed}, options);
+
+  Replays::Addresses addresses = {{arena_start_.value().first->handle(), 0}};
+  for (const int slot : moving_) {
+    const DeviceAddress address = address_of(tensors_[slot]);
+    if (address.buffer != nullptr) addresses.emplace_back(address.buffer->handle(), address.offset);
+  }
+  const auto launch_rest = [&] { launch({first_replayed, steps_.end()}, options); };
+  steps_.end() - first_replayed > 1 ? replays_.run(*segment_.device, addresses, launch_rest) : launch_rest();
+
+  for (const BoundStep& bound : std::span(steps_.begin(), first_replayed)) {
+    try {
+      if (has_check(bound)) bound.launch.check();
+    } catch (...) {
+      bound.step->node->rethrow_named();
     }
+  }
+}
+
+void Binding::run(Frame& frame, Arena& arena, const RunOptions* options) {
+  try {
+    place_memory(frame, arena);
+    segment_.device != nullptr ? launch_on_device(options) : launch(steps_, options);
   } catch (...) {
     for (const int slot : allocated_) allocations_[slot] = {};
-    current->rethrow_named();
+    throw;
   }
   for (const int slot : leaving_)
     frame[segment_.slots[slot].frame_index] = reshaped(memory_of(slot, frame), tensors_[slot].shape());

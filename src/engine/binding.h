@@ -6,6 +6,7 @@
 
 #include "engine/memory_plan.h"
 #include "engine/plan.h"
+#include "engine/replays.h"
 #include "turnout/options.h"
 
 namespace turnout {
@@ -46,6 +47,8 @@ class Binding {
   Tensor& on_host(int slot) { return segment_.device != nullptr ? known_[slot] : tensors_[slot]; }
   void place_tensors();
   void place_memory(Frame& frame, Arena& arena);
+  void launch(std::span<BoundStep> steps, const RunOptions* options);
+  void launch_on_device(const RunOptions* options);
   const Tensor& memory_of(int slot, const Frame& frame) const;
 
   const Segment& segment_;
@@ -67,6 +70,7 @@ class Binding {
   std::vector<int> moving_;
   std::vector<int> leaving_;
   std::vector<Tensor> allocations_;
+  Replays replays_;
 };
 
 }  // namespace turnout

@@ -23,7 +23,8 @@ struct Launch {
   std::function<void(Tensor& scratch)> run;
   /// The floats of working memory that `run` is given.
   int64_t scratch_size = 0;
-  /// Optional. It is called once every step of the stage is launched, to throw what a queued kernel found wrong.
+  /// Optional, on a device. It is called once every step of the stage is launched, to throw what a queued kernel found
+  /// wrong. A launch without one may be recorded and replayed, so it must do nothing but queue the same work.
   std::function<void()> check = {};
 };
 

@@ -86,4 +86,8 @@ const Tensor& Arena::reserve(int64_t bytes) {
   return memory_;
 }
 
+void Arena::finish() {
+  if (device_ != nullptr) *this = Arena(device_);
+}
+
 }  // namespace turnout

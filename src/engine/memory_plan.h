@@ -25,11 +25,13 @@ struct MemoryPlan {
 /// in order of their first step.
 MemoryPlan plan_memory(std::span<const Lifetime> lifetimes);
 
-/// The memory that a plan's offsets count from. It only grows.
+/// The memory that a plan's offsets count from. On the host it only grows.
 class Arena {
  public:
   explicit Arena(Device* device) : device_(device) {}
   const Tensor& reserve(int64_t bytes);
+  /// Ends a run. A device's pool takes the memory back, so that the groups of a split model share it.
+  void finish();
 
  private:
   Device* device_;

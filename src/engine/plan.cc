@@ -114,9 +114,7 @@ class PlanCompiler {
       slot.fact.constant = loaded(edge);
       return;
     }
-    const auto [entry, is_new] = uploaded_.try_emplace(&edge);
-    if (is_new) entry->second = upload_constant(*device, *edge.fact.constant);
-    slot.stored = entry->second;
+    slot.stored = device->hold(edge.fact.constant);
   }
 
   Segment segment(const Stage& stage) {
@@ -152,7 +150,7 @@ class PlanCompiler {
   std::unordered_map<const Node*, size_t> stage_of_;
   std::unordered_map<const Edge*, int> frame_indices_;
   std::unordered_map<const Edge*, ConstantPtr> loaded_;
-  std::unordered_map<const Edge*, Tensor> uploaded_;
+
   std::unordered_map<const Edge*, size_t> compiled_uses_;
 };
 

@@ -1,6 +1,7 @@
 #include "passes/shape_arithmetic.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "ops/control_flow.h"
 #include "ops/operator.h"
@@ -10,15 +11,6 @@ namespace {
 
 bool is_small(const Edge* edge) {
   return edge == nullptr || edge->fact.static_size().value_or(Fact::kMostTracked + 1) <= Fact::kMostTracked;
-}
-
-bool is_small_integer(const Edge* edge) {
-  return edge == nullptr || (is_small(edge) && (is_integer(edge->fact.type) || edge->fact.type == DataType::Bool));
-}
-
-bool comes_from_shapes(const Edge* edge) {
-  if (edge == nullptr || edge->is_constant()) return is_small(edge);
-  return edge->producer() != nullptr ? edge->producer()->is_shape_arithmetic : edge->fact.elements.has_value();
 }
 
 /// Such a node keeps a shape small even where the rank, and so the shape's length, is unknown.
@@ -45,21 +37,44 @@ bool only_steers(const Edge* edge, const Edge* loop_condition) {
   });
 }
 
+bool holds_integers(const Edge* edge) {
+  return edge == nullptr || is_integer(edge->fact.type) || edge->fact.type == DataType::Bool;
+}
+
+/// Whether the node makes something small out of sizes, small constants and the results of nodes that `counts`.
+bool follows_from_shapes(const Node& node, FunctionRef<bool(const Node&)> counts) {
+  const auto is_from_shapes = [&counts](const Edge* edge) {
+    if (edge == nullptr || edge->is_constant()) return is_small(edge);
+    return edge->producer() != nullptr ? counts(*edge->producer()) : edge->fact.elements.has_value();
+  };
+  return node.op->traits().reads_only_shapes ||
+         (std::ranges::all_of(node.inputs(), is_from_shapes) &&
+          (std::ranges::all_of(node.outputs(), is_small) || only_rearranges(node)));
+}
+
 void mark(const Graph& graph, const Edge* loop_condition) {
   const std::vector<Node*> nodes = graph.nodes();
+  // These may pass through floats, as Resize's scales do. Such a node is shape arithmetic only if it ends in a shape.
+  std::unordered_set<const Node*> derived;
   for (Node* node : nodes) {
     for (const auto& region : node->regions)
       mark(*region, node->as<Loop>() != nullptr ? region->outputs().front() : nullptr);
-    if (!can_run_at_bind(*node)) continue;
-    node->is_shape_arithmetic |= node->op->traits().reads_only_shapes ||
-                                 (std::ranges::all_of(node->inputs(), comes_from_shapes) &&
-                                  (std::ranges::all_of(node->outputs(), is_small) || only_rearranges(*node)));
+    if (!can_run_at_bind(*node) ||
+        !follows_from_shapes(*node, [&derived](const Node& source) { return derived.contains(&source); }))
+      continue;
+    derived.insert(node);
+    node->is_shape_arithmetic |=
+        std::ranges::all_of(node->outputs(), holds_integers) &&
+        follows_from_shapes(*node, [](const Node& source) { return source.is_shape_arithmetic; });
   }
+  const auto is_small_integer = [](const Edge* edge) { return holds_integers(edge) && is_small(edge); };
   for (auto last = nodes.rbegin(); last != nodes.rend(); ++last) {
     Node& node = **last;
-    node.is_shape_arithmetic |= can_run_at_bind(node) && std::ranges::all_of(node.inputs(), is_small_integer) &&
-                                std::ranges::all_of(node.outputs(), [&](const Edge* edge) {
-                                  return is_small_integer(edge) && only_steers(edge, loop_condition);
+    const bool is_slight =
+        derived.contains(&node) || (std::ranges::all_of(node.inputs(), is_small_integer) &&
+                                    std::ranges::all_of(node.outputs(), is_small_integer) && can_run_at_bind(node));
+    node.is_shape_arithmetic |= is_slight && std::ranges::all_of(node.outputs(), [&](const Edge* edge) {
+                                  return only_steers(edge, loop_condition);
                                 });
   }
 }

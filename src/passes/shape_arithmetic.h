@@ -4,7 +4,7 @@
 
 namespace turnout {
 
-/// Marks, in the regions too, the nodes that compute small tensors from shapes, and the small integer computations
+/// Marks, in the regions too, the nodes that compute small integers from shapes, and the other small computations
 /// that serve only as a shape or as the condition of an If or a Loop. No mark is ever taken away.
 void mark_shape_arithmetic(const Graph& graph);
 

@@ -28,8 +28,8 @@ void localize_captures(Graph& graph, Node& node) {
 /// One pass in order. Each node sees inputs that are already as simple as they will get.
 class Simplifier {
  public:
-  Simplifier(Graph& graph, OnInvalidNode on_invalid, ConstantFolder& folder)
-      : graph_(graph), on_invalid_(on_invalid), folder_(folder) {}
+  Simplifier(Graph& graph, OnInvalidNode on_invalid, bool merges_duplicates, ConstantFolder& folder)
+      : graph_(graph), on_invalid_(on_invalid), merges_duplicates_(merges_duplicates), folder_(folder) {}
 
   void run() {
     graph_.remove_dead();
@@ -50,13 +50,14 @@ class Simplifier {
     if (!node.regions.empty()) simplify_regions(node);
     infer_node(node, on_invalid_);
     if (folder_.fold(graph_, node)) return;
-    if (Node* rest = clean_up(graph_, node)) duplicates_.merge(graph_, *rest);
+    if (Node* rest = clean_up(graph_, node); rest != nullptr && merges_duplicates_) duplicates_.merge(graph_, *rest);
   }
 
   void simplify_regions(Node& node) {
     localize_captures(graph_, node);
     infer_node(node, on_invalid_);
-    for (const auto& region : node.regions) Simplifier(*region, OnInvalidNode::Defer, folder_).run();
+    for (const auto& region : node.regions)
+      Simplifier(*region, OnInvalidNode::Defer, merges_duplicates_, folder_).run();
     localize_captures(graph_, node);
   }
 
@@ -77,6 +78,7 @@ class Simplifier {
 
   Graph& graph_;
   OnInvalidNode on_invalid_;
+  bool merges_duplicates_;
   ConstantFolder& folder_;
   DuplicateMerger duplicates_;
   std::vector<Node*> pending_;
@@ -84,9 +86,9 @@ class Simplifier {
 
 }  // namespace
 
-void simplify(Graph& graph, OnInvalidNode on_invalid) {
+void simplify(Graph& graph, OnInvalidNode on_invalid, bool merges_duplicates) {
   ConstantFolder folder;
-  Simplifier(graph, on_invalid, folder).run();
+  Simplifier(graph, on_invalid, merges_duplicates, folder).run();
 }
 
 void push_constants_into_regions(Graph& graph) {

@@ -15,8 +15,10 @@ struct Candidate {
   /// With the full name.
   ProviderChoice choice;
   std::string short_name;
-  /// As the caller wrote it, which may be an alias such as "gpu".
-  std::string requested_name;
+  /// What the caller wrote for it, which may be an alias such as "gpu", or a provider that it stands in for.
+  std::vector<std::string> requested_names;
+  /// The full names of the listed providers that are not usable, and whose place it takes.
+  std::vector<std::string> stands_in_for;
   /// The full name, with the device's id if another entry has that name too.
   std::string label;
   DeviceInfo device;

@@ -7,6 +7,9 @@
 namespace turnout {
 namespace {
 
+// A device's memory is settled by now, so an island may bring it a few vectors, but no table.
+constexpr int64_t kLightWeights = 64 << 10;
+
 /// Connected compute nodes on one provider, and what they exchange values with.
 struct Island {
   void touch(int location) {
@@ -22,6 +25,7 @@ struct Island {
   bool receives = false;
   bool sends = false;
   bool is_anchored = false;
+  int64_t weight_bytes = 0;
 };
 
 class IslandMerger {
@@ -68,6 +72,7 @@ class IslandMerger {
       const Decision& member = *island.members[next];
       island.is_anchored |= member.basis == Decision::Basis::Pin || is_heavy(*member.node);
       for (const Edge* input : member.node->inputs()) {
+        if (input != nullptr && input->is_constant()) island.weight_bytes += estimate_bytes(input->fact);
         if (input != nullptr && !input->is_constant()) island.receives |= meet(input->producer());
       }
       for (const Edge* output : member.node->outputs()) {
@@ -81,11 +86,12 @@ class IslandMerger {
 
   void merge(const Island& island) {
     const int candidate = island.members.front()->candidate;
-    const bool moves = !island.is_anchored && island.receives && island.sends && island.has_one_neighbour &&
-                       island.destination && island.neighbour != assignment_.location_of_candidate(candidate) &&
-                       std::ranges::all_of(island.members, [&](const Decision* member) {
-                         return member->accepts(*island.destination);
-                       });
+    const bool brings_weights = island.neighbour != kHost && island.weight_bytes > kLightWeights;
+    const bool moves =
+        !brings_weights && !island.is_anchored && island.receives && island.sends && island.has_one_neighbour &&
+        island.destination && island.neighbour != assignment_.location_of_candidate(candidate) &&
+        std::ranges::all_of(island.members,
+                            [&](const Decision* member) { return member->accepts(*island.destination); });
     for (Decision* member : island.members) {
       states_[member->node->origin] = State::Settled;
       if (!moves) continue;

@@ -103,12 +103,18 @@ std::string shadowed_warning(const Assignment& assignment) {
     const auto is_its = [index = later - candidates.begin()](const Decision& decision) {
       return decision.candidate == index;
     };
-    if (later != host && later->is_usable() && std::ranges::none_of(assignment.decisions(), is_its))
+    const auto is_taken_from_it = [&](const Decision& decision) {
+      return decision.candidate == host - candidates.begin() && decision.basis == Decision::Basis::Priority &&
+             decision.accepts(static_cast<int>(later - candidates.begin()));
+    };
+    if (std::ranges::none_of(assignment.decisions(), is_its) &&
+        std::ranges::any_of(assignment.decisions(), is_taken_from_it))
       idle.push_back(later->label);
   }
-  if (idle.empty() || assignment.decisions().empty()) return "";
+  if (idle.empty()) return "";
   return fmt::format(
-      "{} is listed, but gets no work.\nCause: {} stands before it and takes every node, since the list is in order of "
+      "{} is listed, but gets no work.\nCause: {} stands before it and takes every node that it could have, since the "
+      "list is in order of "
       "priority.\n"
       "Put cpu last in the list.",
       joined(idle, " and "), host->label);

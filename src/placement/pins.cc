@@ -26,7 +26,8 @@ std::vector<int> targets_of(const Pin& pin, Candidates candidates) {
       return !name.empty() &&
              (wanted == to_lower(name) || wanted == fmt::format("{}:{}", to_lower(name), candidate.device.id));
     };
-    if (is_named(candidate.short_name) || is_named(candidate.choice.name) || is_named(candidate.requested_name)) {
+    if (is_named(candidate.short_name) || is_named(candidate.choice.name) ||
+        std::ranges::any_of(candidate.requested_names, is_named)) {
       targets.push_back(static_cast<int>(labels.size()));
     }
     labels.emplace_back(candidate.label);
@@ -90,6 +91,12 @@ void apply_pins(Assignment& assignment, std::span<const Origin> origins, std::sp
       decision.candidate = *target;
       decision.basis = Decision::Basis::Pin;
       decision.pin = pin.pattern;
+    }
+    const auto is_usable = [&assignment](int index) { return assignment.candidates()[index].is_usable(); };
+    if (unmet.empty() && std::ranges::none_of(targets, is_usable)) {
+      const Candidate& target = assignment.candidates()[targets.front()];
+      fail(ErrorCode::Placement, "The pin '{}' names {}, which cannot be used: {}.", pin.pattern, target.label,
+           target.unusable_reason);
     }
     if (unmet.empty()) continue;
     fail(ErrorCode::Placement,

@@ -39,7 +39,8 @@ class Reporter {
       const bool usable = candidate.is_usable();
       report_.providers.push_back({candidate.choice.name, candidate.device.id, candidate.label, usable,
                                    usable ? candidate.device.name : candidate.unusable_reason,
-                                   usable ? candidate.provider->reduced_precision() : std::vector<std::string>()});
+                                   usable ? candidate.provider->reduced_precision() : std::vector<std::string>(),
+                                   candidate.stands_in_for});
     }
     report_.nodes.reserve(origins.size());
     for (const Origin& origin : origins) {
@@ -54,7 +55,8 @@ class Reporter {
         std::ranges::any_of(graph.inputs(), [](const Edge* input) { return !input->fact.static_size(); });
     add_graph(graph, nullptr, std::vector<Whereabouts>(graph.inputs().size()));
     for (PlacedNode& row : report_.nodes) {
-      if (row.role == NodeRole::Folded) row.reason = "its result is known at load, or is not needed";
+      if (row.role == NodeRole::Folded)
+        row.reason = "its result is a constant, is what another node gives, or is not needed";
     }
     return std::move(report_);
   }

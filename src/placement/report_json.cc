@@ -35,7 +35,8 @@ std::string dump(const Placement& placement, int indent) {
                                  {"label", provider.label},
                                  {"usable", provider.usable},
                                  {"detail", provider.detail},
-                                 {"reduced_precision", provider.reduced_precision}});
+                                 {"reduced_precision", provider.reduced_precision},
+                                 {"stands_in_for", provider.stands_in_for}});
   }
   for (const Copy& copy : placement.copies) {
     json["copies"].push_back(

@@ -41,6 +41,7 @@ std::string providers_section(const Placement& placement, double total_work) {
       work += node.work;
     }
     std::string detail = (provider.usable ? "" : "not usable: ") + provider.detail;
+    for (const std::string& name : provider.stands_in_for) detail += fmt::format("; stands in for {}", name);
     for (const std::string& mode : provider.reduced_precision) detail += fmt::format("; reduced precision: {}", mode);
     text +=
         fmt::format("{:{}}  {:>6}  {:>8}  {}\n", provider.label, width, count, format_share(work, total_work), detail);

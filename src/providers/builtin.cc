@@ -1,7 +1,9 @@
 #include "providers/builtin.h"
 
 #include "providers/cpu/cpu_provider.h"
+#include "providers/gpu/cuda/cuda_provider.h"
 #include "providers/gpu/gpu_provider.h"
+#include "providers/gpu/hip/hip_provider.h"
 #include "providers/gpu/opencl/opencl_provider.h"
 
 namespace turnout {
@@ -9,10 +11,25 @@ namespace turnout {
 std::span<const ProviderEntry> known_providers() {
   static constexpr std::string_view kIgnoredByCpu[] = {"arena_extend_strategy", "enable_cpu_mem_arena", "use_arena"};
   static constexpr ProviderEntry kProviders[] = {
-      {"tensorrt", "TensorrtExecutionProvider"},
-      {"cuda", "CUDAExecutionProvider"},
-      {"migraphx", "MIGraphXExecutionProvider"},
-      {"rocm", "ROCMExecutionProvider"},
+      {.short_name = "tensorrt", .full_name = "TensorrtExecutionProvider", .substitute = "cuda"},
+      {.short_name = "cuda",
+       .full_name = "CUDAExecutionProvider",
+       .probe = gpu::cuda::probe,
+       .create = gpu::cuda::create_provider,
+       .may_be_gpu = true,
+       .is_default = true,
+       .substitute = "rocm",
+       .own_options = gpu::cuda::kOptions,
+       .ignored_options = gpu::cuda::kIgnoredOptions},
+      {.short_name = "migraphx", .full_name = "MIGraphXExecutionProvider", .substitute = "rocm"},
+      {.short_name = "rocm",
+       .full_name = "ROCMExecutionProvider",
+       .probe = gpu::hip::probe,
+       .create = gpu::hip::create_provider,
+       .may_be_gpu = true,
+       .is_default = true,
+       .own_options = gpu::hip::kOptions,
+       .ignored_options = gpu::hip::kIgnoredOptions},
       {"openvino", "OpenVINOExecutionProvider"},
       {.short_name = "opencl",
        .full_name = "OpenCLExecutionProvider",
@@ -20,7 +37,7 @@ std::span<const ProviderEntry> known_providers() {
        .create = gpu::opencl::create_provider,
        .may_be_gpu = true,
        .own_options = gpu::kOptions},
-      {"dml", "DmlExecutionProvider"},
+      {.short_name = "dml", .full_name = "DmlExecutionProvider", .substitute = "gpu"},
       {"", "ACLExecutionProvider"},
       {"", "ArmNNExecutionProvider"},
       {"", "AzureExecutionProvider"},
@@ -42,6 +59,7 @@ std::span<const ProviderEntry> known_providers() {
        .probe = cpu::probe,
        .create = cpu::create_provider,
        .is_accelerator = false,
+       .is_default = true,
        .ignored_options = kIgnoredByCpu},
   };
   return kProviders;

@@ -20,6 +20,10 @@ struct ProviderEntry {
   bool is_accelerator = true;
   /// "gpu" may stand for it.
   bool may_be_gpu = false;
+  /// It is in the list of a session that is given none, where it is usable.
+  bool is_default = false;
+  /// What takes its place where it is not usable, unless the user says otherwise.
+  std::string_view substitute = {};
   /// The options that it reads itself, and those of onnxruntime that mean nothing to it.
   std::span<const std::string_view> own_options = {};
   std::span<const std::string_view> ignored_options = {};

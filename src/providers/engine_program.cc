@@ -21,6 +21,7 @@ class EngineInstance final : public Instance {
   EngineInstance(const Plan& plan, Device* device) : arena_(device), executor_(plan, arena_) {}
 
   std::vector<Value> run(std::vector<Value> inputs, const RunOptions* options) override {
+    const std::unique_ptr<Arena, void (*)(Arena*)> borrowed(&arena_, [](Arena* arena) { arena->finish(); });
     std::vector<Value> outputs = executor_.run(std::move(inputs), options);
     for (Value& output : outputs) make_exclusive(output);
     return outputs;

@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/subprocess.h"
+#include "providers/package_folders.h"
 #include "providers/worker_path.h"
 
 namespace turnout {
@@ -26,7 +27,10 @@ constexpr auto kProbeLimit = std::chrono::seconds(30);
 
 ProviderStatus probe_now(const ProviderEntry& entry) {
   if (entry.probe == nullptr) {
-    return {.reason = "this release of Turnout does not have it", .fix = "Use another provider."};
+    return {.reason = "this release of Turnout does not have it",
+            .fix = entry.substitute.empty()
+                       ? "Use another provider."
+                       : fmt::format("Use '{}', which by default takes its place.", entry.substitute)};
   }
   if (!entry.is_accelerator) return entry.probe();
   ProviderStatus missing = {.reason = "the program turnout-worker, which probes devices, was not found",
@@ -42,7 +46,9 @@ ProviderStatus probe_now(const ProviderEntry& entry) {
 
 ProviderStatus probe_in_worker(const ProviderEntry& entry, const std::filesystem::path& worker,
                                std::chrono::milliseconds limit) {
-  ChildResult result = ask_child(worker, {std::string(kProbeCommand), std::string(entry.full_name)}, limit);
+  std::vector<std::string> arguments = {std::string(kProbeCommand), std::string(entry.full_name)};
+  for (const std::filesystem::path& folder : package_folders()) arguments.push_back(folder.string());
+  ChildResult result = ask_child(worker, std::move(arguments), limit);
   if (result.failure.empty()) {
     try {
       return nlohmann::json::parse(result.answer).get<ProviderStatus>();

@@ -7,7 +7,8 @@
 
 namespace turnout {
 
-/// The worker's first argument. Its number is the version of the answer's format.
+/// The worker's first argument, which the provider and the package folders follow. Its number is the version of the
+/// answer's format.
 inline constexpr std::string_view kProbeCommand = "probe-1";
 
 /// Whether the provider works here. An accelerator is probed in the worker, so that no driver is loaded into this

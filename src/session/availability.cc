@@ -32,7 +32,7 @@ const ProviderEntry& find_provider(const std::string& name) {
   const std::string wanted = to_lower(name);
   std::vector<std::string_view> names = {kAnyGpu};
   for (const ProviderEntry& entry : known_providers()) {
-    if (wanted == to_lower(entry.full_name) || (!name.empty() && wanted == entry.short_name)) return entry;
+    if (wanted == to_lower(entry.full_name) || wanted + "executionprovider" == to_lower(entry.full_name)) return entry;
     names.push_back(entry.full_name);
     if (!entry.short_name.empty()) names.push_back(entry.short_name);
   }
@@ -52,17 +52,6 @@ std::vector<ProviderStatus> devices() {
     if (!entry.short_name.empty()) statuses.push_back(status_of(entry));
   }
   return statuses;
-}
-
-std::vector<std::string> available_providers() {
-  const auto accelerates = [](const DeviceInfo& device) { return device.kind != DeviceKind::Cpu; };
-  std::vector<std::string> names;
-  for (const ProviderEntry& entry : known_providers()) {
-    const ProviderStatus status = status_of(entry);
-    if (status.usable && (!entry.is_accelerator || std::ranges::any_of(status.devices, accelerates)))
-      names.push_back(status.name);
-  }
-  return names;
 }
 
 void set_disabled_providers(const std::vector<std::string>& names) {

@@ -11,7 +11,7 @@
 namespace turnout {
 namespace {
 
-Graph prepare(const Model& model, Defaults defaults, OptimizationLevel optimization) {
+Graph prepare(const Model& model, Defaults defaults, const SessionOptions& options) {
   Graph graph = model.graph.clone();
   const size_t required = model.inputs.size();
   for (size_t i = graph.inputs().size(); i-- > 0;) {
@@ -23,11 +23,11 @@ Graph prepare(const Model& model, Defaults defaults, OptimizationLevel optimizat
     }
   }
   try {
-    if (optimization == OptimizationLevel::None) {
+    if (options.optimization == OptimizationLevel::None) {
       push_constants_into_regions(graph);
       infer_graph(graph, OnInvalidNode::Throw);
     } else {
-      simplify(graph, OnInvalidNode::Throw);
+      simplify(graph, OnInvalidNode::Throw, options.pins.empty());
     }
   } catch (const Error& error) {
     // No input has been given yet, so shapes that do not fit are the model's fault.
@@ -42,12 +42,14 @@ Graph prepare(const Model& model, Defaults defaults, OptimizationLevel optimizat
 PlacedModel::PlacedModel(const Model& model, Defaults defaults, Candidates candidates, const SessionOptions& options)
     : model_(model),
       options_(options),
-      graph_(prepare(model, defaults, options.optimization)),
+      graph_(prepare(model, defaults, options)),
       assignment_(place(graph_, model.origins, candidates, options.pins)) {}
 
 Placement PlacedModel::report() const { return make_report(assignment_, model_.origins); }
 
-std::vector<std::string> PlacedModel::warnings() const { return fallback_warnings(assignment_, model_.origins); }
+std::vector<std::string> PlacedModel::warnings(const std::vector<ProviderChoice>& asked) const {
+  return asked.empty() ? std::vector<std::string>() : fallback_warnings(assignment_, model_.origins);
+}
 
 std::unique_ptr<Runner> PlacedModel::compile() && {
   const CompileOptions options = {.threads = options_.threads, .fuse = options_.optimization == OptimizationLevel::All};

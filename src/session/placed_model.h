@@ -19,7 +19,8 @@ class PlacedModel {
   PlacedModel& operator=(const PlacedModel&) = delete;
 
   Placement report() const;
-  std::vector<std::string> warnings() const;
+  /// None if nothing was asked for.
+  std::vector<std::string> warnings(const std::vector<ProviderChoice>& asked) const;
   std::unique_ptr<Runner> compile() &&;
 
  private:

@@ -1,12 +1,15 @@
 #include "session/provider_list.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/units.h"
 #include "session/availability.h"
+#include "session/log.h"
 #include "session/settings.h"
+#include "session/substitutes.h"
 
 namespace turnout {
 namespace {
@@ -14,66 +17,139 @@ namespace {
 constexpr std::string_view kByMeasurement = "auto";
 
 Candidate unusable(const ProviderChoice& choice, std::string name, std::string reason) {
-  return {
-      .choice = {std::move(name), choice.options}, .requested_name = choice.name, .unusable_reason = std::move(reason)};
+  return {.choice = {std::move(name), choice.options}, .unusable_reason = std::move(reason)};
 }
 
-Candidate resolve(const ProviderEntry& entry, const ProviderChoice& choice, const SessionOptions& options) {
-  const ProviderStatus status = status_of(entry);
-  Candidate candidate = unusable(choice, status.name, status.reason);
-  candidate.short_name = entry.short_name;
-  if (entry.create == nullptr) return candidate;
+ProviderStatus assumed_status(const ProviderEntry& entry) {
+  constexpr int kDevices = 16;
+  ProviderStatus status = {.name = std::string(entry.full_name), .usable = true};
+  for (int id = 0; id < kDevices; ++id)
+    status.devices.push_back({id, DeviceKind::Gpu, "an assumed GPU", "", "", int64_t{1} << 50});
+  return status;
+}
 
-  ProviderOptions given = read_provider_options(entry, choice.options, options);
-  candidate.device.id = given.device_id.value_or(0);
-  if (!status.usable) return candidate;
-  if (candidate.device.id >= std::ssize(status.devices)) {
-    candidate.unusable_reason =
-        fmt::format("device_id is {}, but it has {}", candidate.device.id, count_of(status.devices.size(), "device"));
+class Resolver {
+ public:
+  Resolver(const SessionOptions& options, const std::vector<std::string>& assumed)
+      : options_(options), substitutes_(effective_substitutes(options)) {
+    for (const std::string& name : assumed) {
+      const auto is_any_gpu = to_lower(name) == kAnyGpu;
+      const ProviderEntry& entry =
+          is_any_gpu ? *std::ranges::find(known_providers(), true, &ProviderEntry::may_be_gpu) : find_provider(name);
+      require(entry.create != nullptr && entry.is_accelerator, ErrorCode::InvalidArgument,
+              "'{}' cannot be assumed, as it is none of this release's accelerators", name);
+      assumed_.insert(&entry);
+    }
+  }
+
+  /// The usable ones among the defaults. With the host forbidden and none left, any GPU.
+  std::vector<ProviderChoice> default_choices() const {
+    std::vector<ProviderChoice> choices;
+    for (const ProviderEntry& entry : known_providers()) {
+      if (!entry.is_default || (!entry.is_accelerator && forbids_cpu_fallback(options_))) continue;
+      if (!entry.is_accelerator || status(entry).usable) choices.push_back({std::string(entry.full_name)});
+    }
+    return choices.empty() ? std::vector<ProviderChoice>{{std::string(kAnyGpu)}} : choices;
+  }
+
+  /// The provider, or else its first usable substitute.
+  Candidate resolve(const ProviderChoice& choice) const {
+    Candidate asked = resolve_itself(choice);
+    asked.requested_names = {choice.name, asked.choice.name, asked.short_name};
+    if (asked.is_usable()) return asked;
+    ProviderChoice other = choice;
+    std::erase_if(other.options,
+                  [](const auto& option) { return option.first != "device_id" && option.first != "gpu_mem_limit"; });
+    for (const std::string& name : substitutes_of(asked.choice.name, substitutes_)) {
+      other.name = name;
+      Candidate substitute = resolve_itself(other);
+      if (!substitute.is_usable()) continue;
+      substitute.requested_names = asked.requested_names;
+      if (asked.choice.name != kAnyGpu) substitute.stands_in_for = {asked.choice.name};
+      log(options_, {LogLevel::Info, fmt::format("{} stands in for {}: {}.", substitute.choice.name, asked.choice.name,
+                                                 asked.unusable_reason)});
+      return substitute;
+    }
+    return asked;
+  }
+
+ private:
+  ProviderStatus status(const ProviderEntry& entry) const {
+    return assumed_.contains(&entry) ? assumed_status(entry) : status_of(entry);
+  }
+
+  Candidate resolve_itself(const ProviderChoice& choice) const {
+    const std::string name = to_lower(choice.name);
+    if (name == kAnyGpu) return resolve_any_gpu(choice);
+    if (name == kByMeasurement) return unusable(choice, name, "this release of Turnout does not have it");
+    return resolve_entry(find_provider(choice.name), choice);
+  }
+
+  Candidate resolve_entry(const ProviderEntry& entry, const ProviderChoice& choice) const {
+    const ProviderStatus found = status(entry);
+    Candidate candidate = unusable(choice, found.name, found.reason);
+    candidate.short_name = entry.short_name;
+    if (entry.create == nullptr) return candidate;
+
+    ProviderOptions given = read_provider_options(entry, choice.options, options_);
+    candidate.device.id = given.device_id.value_or(0);
+    if (!found.usable) return candidate;
+    if (candidate.device.id >= std::ssize(found.devices)) {
+      candidate.unusable_reason =
+          fmt::format("device_id is {}, but it has {}", candidate.device.id, count_of(found.devices.size(), "device"));
+      return candidate;
+    }
+    candidate.device = found.devices[candidate.device.id];
+    candidate.is_accelerator = entry.is_accelerator;
+    candidate.memory_limit = std::min(candidate.device.memory, given.memory_limit.value_or(candidate.device.memory));
+    candidate.provider = entry.create({candidate.device, candidate.memory_limit, std::move(given.own)});
     return candidate;
   }
-  candidate.device = status.devices[candidate.device.id];
-  candidate.is_accelerator = entry.is_accelerator;
-  candidate.memory_limit = std::min(candidate.device.memory, given.memory_limit.value_or(candidate.device.memory));
-  candidate.provider = entry.create({candidate.device, candidate.memory_limit, std::move(given.own)});
-  return candidate;
-}
 
-Candidate resolve_any_gpu(const ProviderChoice& choice, const SessionOptions& options) {
-  std::string findings;
-  for (const ProviderEntry& entry : known_providers()) {
-    if (!entry.may_be_gpu) continue;
-    const ProviderStatus status = status_of(entry);
-    // Providers number their GPUs before their other devices.
-    if (status.usable && status.devices.front().kind == DeviceKind::Gpu) return resolve(entry, choice, options);
-    findings += fmt::format("{}{}: {}", findings.empty() ? "" : "; ", entry.short_name,
-                            status.usable ? "none of its devices is a GPU" : status.reason);
+  Candidate resolve_any_gpu(const ProviderChoice& choice) const {
+    std::string findings;
+    for (const ProviderEntry& entry : known_providers()) {
+      if (!entry.may_be_gpu) continue;
+      const ProviderStatus found = status(entry);
+      // Providers number their GPUs before their other devices.
+      if (found.usable && found.devices.front().kind == DeviceKind::Gpu) return resolve_entry(entry, choice);
+      findings += fmt::format("{}{}: {}", findings.empty() ? "" : "; ", entry.short_name,
+                              found.usable ? "none of its devices is a GPU" : found.reason);
+    }
+    return unusable(choice, std::string(kAnyGpu), fmt::format("no GPU was found ({})", findings));
   }
-  return unusable(choice, std::string(kAnyGpu), fmt::format("no GPU was found ({})", findings));
-}
 
-Candidate resolve(const ProviderChoice& choice, const SessionOptions& options) {
-  const std::string name = to_lower(choice.name);
-  if (name == kAnyGpu) return resolve_any_gpu(choice, options);
-  if (name == kByMeasurement) return unusable(choice, name, "this release of Turnout does not have it");
-  return resolve(find_provider(choice.name), choice, options);
-}
+  const SessionOptions& options_;
+  Substitutes substitutes_;
+  std::set<const ProviderEntry*> assumed_;
+};
 
-/// The host alone: an accelerator is opened only when it is asked for. Without the host, any GPU.
-std::vector<ProviderChoice> default_choices(const SessionOptions& options) {
-  return {{std::string(forbids_cpu_fallback(options) ? kAnyGpu : known_providers().back().full_name)}};
+/// The earlier entry keeps its place. It takes the later one's options only if it was just a substitute, as in
+/// [tensorrt, (cuda, options)].
+void merge(Candidate& earlier, Candidate later) {
+  const auto is_listed_itself = [](const Candidate& entry) {
+    return entry.stands_in_for.empty() || std::ranges::count(entry.requested_names, entry.choice.name) != 0;
+  };
+  if (!is_listed_itself(earlier) && is_listed_itself(later)) std::swap(earlier, later);
+  earlier.requested_names.insert(earlier.requested_names.end(), later.requested_names.begin(),
+                                 later.requested_names.end());
+  for (std::string& name : later.stands_in_for) {
+    if (std::ranges::count(earlier.stands_in_for, name) == 0) earlier.stands_in_for.push_back(std::move(name));
+  }
 }
 
 }  // namespace
 
-std::vector<Candidate> resolve_providers(const std::vector<ProviderChoice>& choices, const SessionOptions& options) {
+std::vector<Candidate> resolve_providers(const std::vector<ProviderChoice>& choices, const SessionOptions& options,
+                                         const std::vector<std::string>& assumed) {
+  const Resolver resolver(options, assumed);
   std::vector<Candidate> candidates;
-  for (const ProviderChoice& choice : choices.empty() ? default_choices(options) : choices) {
-    Candidate next = resolve(choice, options);
-    const auto is_same = [&next](const Candidate& earlier) {
+  for (const ProviderChoice& choice : choices.empty() ? resolver.default_choices() : choices) {
+    Candidate next = resolver.resolve(choice);
+    const auto same = std::ranges::find_if(candidates, [&next](const Candidate& earlier) {
       return earlier.choice.name == next.choice.name && earlier.device.id == next.device.id;
-    };
-    if (std::ranges::none_of(candidates, is_same)) candidates.push_back(std::move(next));
+    });
+    same != candidates.end() ? merge(*same, std::move(next)) : candidates.push_back(std::move(next));
   }
   for (Candidate& candidate : candidates) {
     const std::string& name = candidate.choice.name;
@@ -82,6 +158,24 @@ std::vector<Candidate> resolve_providers(const std::vector<ProviderChoice>& choi
     candidate.label = is_alone ? name : fmt::format("{}:{}", name, candidate.device.id);
   }
   return candidates;
+}
+
+std::vector<std::string> available_providers() {
+  std::vector<ProviderChoice> everything;
+  for (const ProviderEntry& entry : known_providers()) everything.push_back({std::string(entry.full_name)});
+  const std::vector<Candidate> candidates = resolve_providers(everything, {.log_level = LogLevel::Fatal});
+  std::vector<std::string> names;
+  for (const ProviderEntry& entry : known_providers()) {
+    const auto found =
+        std::ranges::find(candidates, entry.full_name,
+                          [](const Candidate& candidate) -> std::string_view { return candidate.choice.name; });
+    if (found == candidates.end() || !found->is_usable()) continue;
+    // Many programs take the first entry, which should then not be a slower way to the same processor.
+    if (found->is_accelerator && found->device.kind != DeviceKind::Cpu) names.push_back(found->choice.name);
+    names.insert(names.end(), found->stands_in_for.begin(), found->stands_in_for.end());
+    if (!found->is_accelerator) names.push_back(found->choice.name);
+  }
+  return names;
 }
 
 }  // namespace turnout

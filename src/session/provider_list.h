@@ -6,8 +6,10 @@
 
 namespace turnout {
 
-/// Probes the listed providers, and no others, and creates those that are usable. Of two equal entries the first wins.
-/// Throws InvalidArgument for an unknown name or a wrong option.
-std::vector<Candidate> resolve_providers(const std::vector<ProviderChoice>& choices, const SessionOptions& options);
+/// Probes the listed providers, and no others, and creates those that are usable. One that is not usable gives way to
+/// its substitute. Of two equal entries the first wins. `assumed` is as in Assumptions. Throws InvalidArgument for an
+/// unknown name or a wrong option.
+std::vector<Candidate> resolve_providers(const std::vector<ProviderChoice>& choices, const SessionOptions& options,
+                                         const std::vector<std::string>& assumed = {});
 
 }  // namespace turnout

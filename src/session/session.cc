@@ -99,16 +99,16 @@ std::vector<Value> Session::run(const std::vector<Input>& inputs, const std::vec
   });
 }
 
-Placement explain(const std::filesystem::path& path, const SessionOptions& options,
-                  const std::vector<Input>& examples) {
+Placement explain(const std::filesystem::path& path, const SessionOptions& options, const Assumptions& assumptions) {
   return reporting_memory([&] {
     Model model = read_model(path);
     require_known_dimensions(model.inputs, options.dimensions);
     const SessionOptions applied = apply_options(options, model);
-    fix_shapes(model.inputs, examples);
-    const std::vector<Candidate> candidates = resolve_providers(applied.providers, applied);
+    fix_shapes(model.inputs, assumptions.examples);
+    const std::vector<Candidate> candidates = resolve_providers(applied.providers, applied, assumptions.providers);
     const PlacedModel placed(model, Defaults::Fixed, candidates, applied);
-    for (const std::string& warning : placed.warnings()) log(applied, {LogLevel::Warning, warning, true});
+    for (const std::string& warning : placed.warnings(applied.providers))
+      log(applied, {LogLevel::Warning, warning, true});
     return placed.report();
   });
 }

@@ -36,7 +36,9 @@ std::vector<ProviderChoice> Session::State::providers() const {
   const std::shared_ptr<Setup> setup = current();
   std::vector<ProviderChoice> choices;
   for (const Candidate& candidate : setup->candidates) {
-    if (candidate.is_usable()) choices.push_back(candidate.choice);
+    if (!candidate.is_usable()) continue;
+    choices.push_back(candidate.choice);
+    for (const std::string& name : candidate.stands_in_for) choices.push_back({name, candidate.choice.options});
   }
   return choices;
 }
@@ -45,28 +47,39 @@ void Session::State::set_providers(const std::vector<ProviderChoice>& choices) {
   auto setup = std::make_shared<Setup>();
   setup->candidates = resolve_providers(choices, options_);
   PlacedModel placed(model_, Defaults::Fixed, setup->candidates, options_);
+  setup->choices = choices;
   setup->report = placed.report();
-  const std::vector<std::string> warnings = placed.warnings();
+  const std::vector<std::string> warnings = placed.warnings(choices);
   setup->runner = std::move(placed).compile();
 
-  // The callback may throw, and may use the session. So it is called before anything changes, and with no lock held.
-  std::unique_lock lock(mutex_);
-  const std::set<std::string> given = warnings_given_;
-  lock.unlock();
-  for (const std::string& warning : warnings) {
-    if (!given.contains(warning)) log(options_, {LogLevel::Warning, warning, true});
-  }
-  lock.lock();
-  warnings_given_.insert(warnings.begin(), warnings.end());
+  // The callback may throw, so it is called before anything changes.
+  warn_once(warnings);
+  const std::lock_guard lock(mutex_);
   setup_.swap(setup);
 }
 
+void Session::State::warn_once(const std::vector<std::string>& warnings) const {
+  for (const std::string& warning : warnings) {
+    std::unique_lock lock(mutex_);
+    if (warnings_given_.contains(warning)) continue;
+    // The callback may use the session.
+    lock.unlock();
+    log(options_, {LogLevel::Warning, warning, true});
+    lock.lock();
+    warnings_given_.insert(warning);
+  }
+}
+
 void Session::State::compile_overriding(Setup& setup) const {
-  const std::lock_guard lock(setup.overriding_mutex);
+  std::unique_lock lock(setup.overriding_mutex);
   if (setup.overriding_runner != nullptr) return;
   setup.defaults.clear();
   for (const ConstantPtr& constant : model_.defaults) setup.defaults.push_back(constant->load());
-  setup.overriding_runner = PlacedModel(model_, Defaults::Replaceable, setup.candidates, options_).compile();
+  PlacedModel placed(model_, Defaults::Replaceable, setup.candidates, options_);
+  const std::vector<std::string> warnings = placed.warnings(setup.choices);
+  setup.overriding_runner = std::move(placed).compile();
+  lock.unlock();
+  warn_once(warnings);
 }
 
 std::vector<Value> Session::State::run(const std::vector<Input>& inputs, const RunOptions* options) const {

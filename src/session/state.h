@@ -25,6 +25,7 @@ class Session::State {
  private:
   /// All that follows from one list of providers. A run holds on to the one that it began with.
   struct Setup {
+    std::vector<ProviderChoice> choices;
     std::vector<Candidate> candidates;
     Placement report;
     std::unique_ptr<Runner> runner;
@@ -37,6 +38,7 @@ class Session::State {
   };
 
   std::shared_ptr<Setup> current() const;
+  void warn_once(const std::vector<std::string>& warnings) const;
   void compile_overriding(Setup& setup) const;
 
   /// Its large constants stay in the mapped file, from which each new list of providers is compiled.
@@ -44,7 +46,7 @@ class Session::State {
   SessionOptions options_;
   mutable std::mutex mutex_;
   std::shared_ptr<Setup> setup_;
-  std::set<std::string> warnings_given_;
+  mutable std::set<std::string> warnings_given_;
 };
 
 }  // namespace turnout

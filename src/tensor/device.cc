@@ -13,6 +13,21 @@ Tensor uploaded(Device& device, DataType type, const Shape& shape, const void* e
   return copy;
 }
 
+Tensor upload_constant(Device& device, const Constant& constant) {
+  // Loading makes each bool 0 or 1, which a file need not.
+  if (constant.type() == DataType::Bool) return moved_to(&device, constant.load());
+  Tensor copy;
+  constant.read_in_place(
+      [&](const std::byte* elements) { copy = uploaded(device, constant.type(), constant.shape(), elements); });
+  return copy;
+}
+
+Tensor filling(const std::shared_ptr<const DeviceBuffer>& buffer, DataType type, Shape shape) {
+  Tensor tensor = Tensor::borrow(type, std::move(shape), nullptr, buffer);
+  TensorStorage::set_buffer(tensor, buffer.get());
+  return tensor;
+}
+
 }  // namespace
 
 Device* device_of(const Tensor& tensor) {
@@ -28,9 +43,7 @@ Tensor allocate_on(Device* device, DataType type, Shape shape) {
   if (device == nullptr) return {type, std::move(shape)};
   require(type != DataType::String, ErrorCode::NotImplemented, "strings cannot be stored on a device");
   const std::shared_ptr<DeviceBuffer> buffer = device->allocate(Tensor::borrow(type, shape, nullptr).byte_size());
-  Tensor tensor = Tensor::borrow(type, std::move(shape), nullptr, buffer);
-  TensorStorage::set_buffer(tensor, buffer.get());
-  return tensor;
+  return filling(buffer, type, std::move(shape));
 }
 
 Tensor moved_to(Device* device, const Tensor& tensor) {
@@ -42,12 +55,13 @@ Tensor moved_to(Device* device, const Tensor& tensor) {
   return moved_to(device, on_host);
 }
 
-Tensor upload_constant(Device& device, const Constant& constant) {
-  // Loading makes each bool 0 or 1, which a file need not.
-  if (constant.type() == DataType::Bool) return moved_to(&device, constant.load());
-  Tensor copy;
-  constant.read_in_place(
-      [&](const std::byte* elements) { copy = uploaded(device, constant.type(), constant.shape(), elements); });
+Tensor Device::hold(const ConstantPtr& constant) {
+  const std::lock_guard lock(holding_);
+  std::weak_ptr<const void>& held = held_[constant];
+  if (const auto buffer = std::static_pointer_cast<const DeviceBuffer>(held.lock()))
+    return filling(buffer, constant->type(), constant->shape());
+  Tensor copy = upload_constant(*this, *constant);
+  held = TensorStorage::owner(copy);
   return copy;
 }
 

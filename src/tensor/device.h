@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "tensor/constant.h"
 
@@ -15,6 +17,8 @@ class DeviceBuffer {
   explicit DeviceBuffer(Device& device) : device_(device) {}
   virtual ~DeviceBuffer() = default;
   Device& device() const { return device_; }
+  /// The same for two buffers only if kernels are given the same memory for them.
+  virtual const void* handle() const { return this; }
 
  private:
   Device& device_;
@@ -24,6 +28,13 @@ struct DeviceAddress {
   const DeviceBuffer* buffer;
   /// In bytes.
   size_t offset;
+};
+
+/// Launches that can be queued again as one, with the addresses that they had.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  virtual void replay() = 0;
 };
 
 /// Memory that the host cannot address. Copies take their turn with the kernels that were launched before them, so a
@@ -38,6 +49,15 @@ class Device {
   virtual void upload(const void* source, DeviceAddress target, size_t bytes) = 0;
   /// Returns once the bytes have arrived.
   virtual void download(DeviceAddress source, void* target, size_t bytes) = 0;
+  /// Records what `launches` queues, and runs none of it. Null if the device cannot.
+  virtual std::unique_ptr<Recording> record(FunctionRef<void()> /*launches*/) { return nullptr; }
+
+  /// The constant on this device, straight from the model's file. All who ask while one holds it share that copy.
+  Tensor hold(const ConstantPtr& constant);
+
+ private:
+  std::mutex holding_;
+  std::map<std::weak_ptr<const Constant>, std::weak_ptr<const void>, std::owner_less<>> held_;
 };
 
 // Wherever a Device* is taken or given, null is the host.
@@ -49,7 +69,5 @@ DeviceAddress address_of(const Tensor& tensor);
 Tensor allocate_on(Device* device, DataType type, Shape shape);
 /// The tensor itself if it is there already, and else a copy.
 Tensor moved_to(Device* device, const Tensor& tensor);
-/// Straight from the model's file.
-Tensor upload_constant(Device& device, const Constant& constant);
 
 }  // namespace turnout

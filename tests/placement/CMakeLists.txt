@@ -1,10 +1,9 @@
 # A program of its own, because it must ask PoCL for two devices before anything in its process has loaded it.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_executable(turnout_placement_tests ${sources} ../support/builder.cc ../support/comparison.cc)
-target_include_directories(turnout_placement_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(turnout_placement_tests PRIVATE Turnout::turnout GTest::gtest_main fmt::fmt)
+add_executable(turnout_placement_tests ${sources} )
+target_compile_definitions(turnout_placement_tests PRIVATE TURNOUT_POCL_CACHE="${PROJECT_BINARY_DIR}/pocl-cache")
+target_link_libraries(turnout_placement_tests PRIVATE turnout_test_support)
 set_target_properties(turnout_placement_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-target_compile_options(turnout_placement_tests PRIVATE -O1)
 add_dependencies(turnout_placement_tests turnout_worker)
 turnout_warnings(turnout_placement_tests)
 gtest_discover_tests(turnout_placement_tests DISCOVERY_MODE PRE_TEST)

@@ -173,7 +173,7 @@ TEST(RandomPlacements, ObeyTheRulesOnSimulatedDevices) {
 
 TEST(RandomPlacements, ObeyTheRulesOnTwoOpenClDevices) {
   setenv("POCL_DEVICES", "pthread pthread", 1);
-  setenv("POCL_KERNEL_CACHE", "0", 1);
+  setenv("POCL_CACHE_DIR", TURNOUT_POCL_CACHE, 0);
   const auto device = [](const char* id) {
     return ProviderChoice{"opencl", {{"device_id", id}, {"cache_dir", ""}, {"blas", "0"}}};
   };

@@ -10,6 +10,26 @@ import turnout
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--providers", default="opencl,cuda,rocm", help="the accelerators that the real models run on")
+
+
+def pytest_generate_tests(metafunc):
+    if "accelerator" in metafunc.fixturenames:
+        metafunc.parametrize("accelerator", metafunc.config.getoption("providers").split(","), indirect=True)
+
+
+@pytest.fixture
+def accelerator(request):
+    """Each chosen provider's full name. One that is not usable is skipped with its reason."""
+    if request.param == "opencl":
+        request.getfixturevalue("opencl")
+    status = next(status for status in turnout.devices() if status.name.lower().startswith(request.param))
+    if not status.usable:
+        pytest.skip(status.reason)
+    return status.name
+
+
 @pytest.fixture(scope="session")
 def programs():
     """The folder of the programs that were built together with the package under test."""

@@ -6,9 +6,11 @@ import warnings
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import placement_models as models
 import turnout
+from node_models import model, value
 from placement_models import CPU, FEEDS, OPENCL, assert_matches_cpu, session, where
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -212,3 +214,64 @@ def test_a_wrong_option_value_is_an_error(options):
 def test_a_missing_device_is_an_unusable_provider(opencl):
     _, message = only_warning(lambda: session(models.layers(), [(opencl, {"device_id": 99})]))
     assert "device_id is 99" in message
+
+
+def test_a_split_model_shares_its_weights_and_its_working_memory(opencl):
+    size, last, nodes = 256, "x", []
+    for index in range(12):
+        for step in "abc":
+            nodes.append(models.node("MatMul", [last, "w0"], f"{step}{index}"))
+            last = f"{step}{index}.out"
+        nodes.append(models.node("Abs", [last], f"host{index}"))
+        last = f"host{index}.out"
+    source = model(nodes, [value("x", shape=[128, size])], [last], {"w0": np.eye(size, dtype="f")}).SerializeToString()
+    limited = (opencl, {"blas": 0, "gpu_mem_limit": 1_200_000})
+    placed = session(source, [limited, "cpu"], pins={"host*": "cpu"})
+    assert list(where(placed).values()).count(OPENCL) == 36
+    assert_matches_cpu(placed, source, {"x": np.ones((128, size), np.float32)})
+
+
+def test_a_table_does_not_follow_its_neighbours_onto_a_full_device(opencl):
+    nodes = [
+        models.node("MatMul", ["x", "w0"], "first"),
+        models.node("Cast", ["first.out"], "ids", to=7),
+        models.node("Gather", ["table", "ids.out"], "lookup"),
+        models.node("MatMul", ["lookup.out", "w0"], "second"),
+    ]
+    constants = models.weights(1) | {"table": np.ones((10_000, 16), np.float32)}
+    source = model(nodes, [value("x", shape=[3, 16])], ["second.out"], constants).SerializeToString()
+    placed = session(source, ["cpu", (opencl, {"blas": 0, "gpu_mem_limit": 100_000})], pins={"op:MatMul": "opencl"})
+    assert where(placed)["lookup"] == CPU
+    assert_matches_cpu(placed, source)
+
+
+def test_equal_nodes_keep_their_own_pins(gpu):
+    nodes = [models.node("Relu", ["x"], name) for name in "ab"]
+    source = model(nodes, [value("x", shape=[3, 16])], ["a.out", "b.out"]).SerializeToString()
+    assert where(session(source, [gpu, "cpu"], pins={"a": "opencl", "b": "cpu"})) == {"a": OPENCL, "b": CPU}
+    with pytest.raises(turnout.PlacementError, match="cannot be used"):
+        session(models.layers(), ["coreml", "cpu"], pins={"op:Shape": "coreml"})
+
+
+def test_floats_from_sizes_are_compute_unless_they_end_in_a_shape(gpu):
+    nodes = [
+        models.node("Shape", ["x"], "sizes"),
+        models.node("Cast", ["sizes.out"], "real", to=1),
+        models.node("Cast", ["real.out"], "whole", to=7),
+        models.node("Expand", ["one", "whole.out"], "ones"),
+        models.node("Cast", ["sizes.out"], "half", to=10),
+    ]
+    outputs = ["ones.out", "half.out"]
+    source = model(nodes, [value("x", shape=["n", 16])], outputs, {"one": np.float32(1)}).SerializeToString()
+    assert list(where(session(source, [gpu])).values()) == ["shape"] * 3 + [OPENCL] * 2
+
+
+def test_replacing_an_initializer_warns_of_what_then_falls_back(gpu):
+    nodes = [
+        helper.make_node("TopK", ["w0", "k"], ["sorted", "order"], "sort"),
+        models.node("MatMul", ["x", "sorted"], "dense"),
+    ]
+    inputs, constants = [value("x", shape=[3, 16]), value("w0", shape=[16, 16])], models.weights(1) | {"k": [16]}
+    placed = session(model(nodes, inputs, ["dense.out"], constants).SerializeToString(), [gpu])
+    _, message = only_warning(lambda: placed.run(None, FEEDS | models.weights(1)))
+    assert "TopK (1)" in message

@@ -60,7 +60,8 @@ Launch bind_blas(const Product& op, const ProductSizes& sizes, GpuDevice& device
     const auto at = [](const Tensor& tensor) { return driver_address(address_of(tensor)); };
     device.driver().multiply({at(operands.input(0)), at(operands.input(1)), at(operands.output()),
                               static_cast<size_t>(sizes.rows), static_cast<size_t>(sizes.columns),
-                              static_cast<size_t>(sizes.depth), op.transpose_a, op.transpose_b, op.alpha});
+                              static_cast<size_t>(sizes.depth), op.transpose_a, op.transpose_b, op.alpha,
+                              operands.output().type() == DataType::Float16, device.allows_tf32()});
     if (finish != nullptr) finish->run(scratch);
   }};
 }
@@ -84,7 +85,8 @@ Launch bind_kernel(const Product& op, GpuDevice& device, const Operands& operand
   const int64_t count = sizes.batch.outer_count(0);
   // CLBlast indexes in 32 bits too.
   for (const Tensor* operand : {&operands.input(0), &operands.input(1), &y}) narrow(operand->size());
-  if (y.type() == DataType::Float32 && count == 1 && device.prefers_blas(static_cast<double>(y.size() * sizes.depth)))
+  if (count == 1 && device.prefers_blas(static_cast<double>(y.size() * sizes.depth)) &&
+      (y.type() == DataType::Float32 || device.driver().has_blas_for_halves()))
     return bind_blas(op, sizes, device, operands);
 
   const int64_t row_tiles = divide_up(sizes.rows, kTile);

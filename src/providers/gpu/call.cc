@@ -1,5 +1,6 @@
 #include "providers/gpu/call.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -89,20 +90,19 @@ void Call::check() const {
 
 Launch Call::launch() {
   const auto call = std::make_shared<Call>(std::move(*this));
-  return {.run = [call](Tensor& scratch) { call->run(scratch); }, .check = [call] { call->check(); }};
+  Launch launch = {[call](Tensor& scratch) { call->run(scratch); }};
+  if (call->can_fault()) launch.check = [call] { call->check(); };
+  return launch;
 }
 
 Launch launch_all(std::vector<Call> calls, int64_t scratch_bytes) {
   const auto all = std::make_shared<std::vector<Call>>(std::move(calls));
-  return {.run =
-              [all](Tensor& scratch) {
-                for (Call& call : *all) call.run(scratch);
-              },
-          .scratch_size = divide_up(scratch_bytes, sizeof(float)),
-          .check =
-              [all] {
-                for (const Call& call : *all) call.check();
-              }};
+  const auto run = [all](Tensor& scratch) {
+    for (Call& call : *all) call.run(scratch);
+  };
+  Launch launch = {run, divide_up(scratch_bytes, sizeof(float))};
+  if (std::ranges::any_of(*all, &Call::can_fault)) launch.check = [all] { std::ranges::for_each(*all, &Call::check); };
+  return launch;
 }
 
 }  // namespace turnout::gpu

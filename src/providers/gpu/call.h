@@ -47,6 +47,7 @@ class Call {
   void run(const Tensor& scratch);
   /// Waits for the last run, if the kernel can report a fault.
   void check() const;
+  bool can_fault() const { return thrower_ != nullptr; }
 
   /// This call as all that a node does.
   Launch launch();

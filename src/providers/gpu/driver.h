@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "tensor/device.h"
+
 namespace turnout::gpu {
 
 /// Every kernel runs in groups of this many threads, and takes at most this much shared memory.
@@ -43,7 +45,7 @@ struct Argument {
   size_t size;
 };
 
-/// c = alpha * a * b in floats. The matrices are dense and row-major, and `a` and `b` may be stored transposed.
+/// c = alpha * a * b, summed in floats. The matrices are dense and row-major, and `a` and `b` may be stored transposed.
 struct BlasProduct {
   Address a;
   Address b;
@@ -54,6 +56,10 @@ struct BlasProduct {
   bool transpose_a;
   bool transpose_b;
   float alpha;
+  /// All three are stored as halves.
+  bool has_halves = false;
+  /// Floats may be rounded to TF32 before they are multiplied.
+  bool allows_tf32 = false;
 };
 
 /// All that differs between vendors: one device, with one queue that runs copies and launches in order. Any thread may
@@ -87,8 +93,13 @@ class Driver {
 
   /// Whether the vendor's BLAS is installed. The first call opens it.
   virtual bool has_blas() = 0;
+  /// Whether that BLAS also takes halves.
+  virtual bool has_blas_for_halves() { return false; }
   /// Queues the product. No size is 0.
   virtual void multiply(const BlasProduct& product) = 0;
+
+  /// As Device::record.
+  virtual std::unique_ptr<Recording> record(FunctionRef<void()> /*launches*/) { return nullptr; }
 };
 
 }  // namespace turnout::gpu

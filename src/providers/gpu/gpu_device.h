@@ -15,12 +15,16 @@ struct DeviceSettings {
   /// The fewest multiplications for which a product goes to the vendor's BLAS; nothing for never. A smaller one costs
   /// less than the second launch that its epilogue would need.
   std::optional<int64_t> least_blas_work = int64_t{1} << 22;
+  bool allows_tf32 = false;
+  /// Whether repeated runs are recorded and replayed, where the driver can.
+  bool replays = true;
 };
 
 class Buffer : public DeviceBuffer {
  public:
   Buffer(Device& device, Memory memory) : DeviceBuffer(device), memory_(memory) {}
   Memory memory() const { return memory_; }
+  const void* handle() const override { return memory_; }
 
  private:
   Memory memory_;
@@ -38,6 +42,11 @@ class GpuDevice final : public Device {
   void upload(const void* source, DeviceAddress target, size_t bytes) override;
   void download(DeviceAddress source, void* target, size_t bytes) override;
 
+  std::unique_ptr<Recording> record(FunctionRef<void()> launches) override {
+    return settings_.replays ? driver().record(launches) : nullptr;
+  }
+
+  bool allows_tf32() const { return settings_.allows_tf32; }
   Driver& driver() const { return context_.driver(); }
   const Function& function(const Source& source) const { return context_.function(source, settings_.cache); }
   bool prefers_blas(double multiplications) const;

@@ -26,6 +26,8 @@ DeviceSettings read_settings(const ProviderSettings& given) {
   for (const auto& [name, value] : given.options) {
     if (name == "cache_dir") settings.cache = DiskCache(value);
     if (name == "blas" && !is_on(name, value)) settings.least_blas_work = std::nullopt;
+    if (name == "use_tf32") settings.allows_tf32 = is_on(name, value);
+    if (name == "enable_cuda_graph" || name == "enable_hip_graph") settings.replays = is_on(name, value);
   }
   return settings;
 }
@@ -36,6 +38,11 @@ class GpuProvider final : public Provider {
       : open_(open), info_(settings.device), settings_(read_settings(settings)) {}
 
   std::vector<Claim> claim(const Graph& graph) const override { return claim_nodes(graph); }
+
+  std::vector<std::string> reduced_precision() const override {
+    if (settings_.allows_tf32 && settings_.least_blas_work) return {"TF32 in large matrix products"};
+    return {};
+  }
 
   GpuDevice* device() override {
     require_not_forked();

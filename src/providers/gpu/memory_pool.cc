@@ -24,7 +24,7 @@ MemoryPool::Block MemoryPool::take(size_t bytes) {
   bytes = round_up(std::max<int64_t>(static_cast<int64_t>(bytes), 1), kGranule);
   const std::lock_guard lock(mutex_);
   Block block = {nullptr, bytes};
-  if (const auto fit = idle_.lower_bound(bytes); fit != idle_.end() && fit->first <= bytes + bytes / 4) {
+  if (const auto fit = idle_.lower_bound({bytes, nullptr}); fit != idle_.end() && fit->first <= bytes + bytes / 4) {
     block = {fit->second, fit->first};
     idle_bytes_ -= block.bytes;
     idle_.erase(fit);

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <map>
 #include <mutex>
+#include <set>
+#include <utility>
 
 #include "providers/gpu/driver.h"
 
@@ -33,7 +34,8 @@ class MemoryPool {
   Driver& driver_;
   size_t budget_;
   std::mutex mutex_;
-  std::multimap<size_t, Memory> idle_;
+  /// By size and then by address, so that the same requests get the same blocks, which replays depend on.
+  std::set<std::pair<size_t, Memory>> idle_;
   size_t idle_bytes_ = 0;
   size_t used_bytes_ = 0;
 };

@@ -38,8 +38,7 @@ std::vector<Source> list_sources() {
   computes("log_softmax", {"#define LOGARITHM\n", kRows, kSoftmax});
   computes("layer_normalization", {kRows, kLayerNormalization});
   computes("interpolation", {kInterpolation});
-  // BLAS serves floats only.
-  sources.push_back({"finish", "floats", std::string(kReals).append(kEpilogue).append(kFinish)});
+  computes("finish", {kEpilogue, kFinish});
   moves("copy", kCopy);
   moves("transpose", kTranspose);
   moves("remap", kRemap);

@@ -10,10 +10,23 @@ set_target_properties(turnout_gpu_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PR
 turnout_warnings(turnout_gpu_tests)
 
 # A few processes for many tests, because each process compiles the kernels that it needs anew.
-function(turnout_gpu_test name filter)
-  add_test(NAME Gpu.${name} COMMAND turnout_gpu_tests --gtest_filter=${filter})
-  set_tests_properties(Gpu.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  PASSED  \\] 0 tests.*SKIPPED")
+# Each is labelled with its provider, for `ctest -L cuda`.
+function(turnout_gpu_test name provider filter)
+  add_test(NAME Gpu.${name} COMMAND turnout_gpu_tests --provider=${provider} --gtest_filter=${filter})
+  set_tests_properties(Gpu.${name} PROPERTIES LABELS ${provider}
+                       SKIP_REGULAR_EXPRESSION "\\[  PASSED  \\] 0 tests\\.\n\\[  SKIPPED \\]")
 endfunction()
-turnout_gpu_test(Kernels "*Kernels.*")
-turnout_gpu_test(Oclgrind "Oclgrind.*")
-turnout_gpu_test(Runtime "-*Kernels.*:Oclgrind.*")
+turnout_gpu_test(Kernels opencl "*Kernels.*")
+turnout_gpu_test(Oclgrind opencl "Oclgrind.*")
+turnout_gpu_test(Runtime opencl "-*Kernels.*:Oclgrind.*")
+turnout_gpu_test(KernelsOnCuda cuda "*Kernels.*:GuardBytes.*")
+turnout_gpu_test(KernelsOnRocm rocm "*Kernels.*:GuardBytes.*")
+
+# The doubles share OpenCL's kernels, so only what the drivers do themselves is run on them: BLAS, in every layout.
+foreach(pair cuda:cuda rocm:hip)
+  string(REPLACE ":" ";" pair ${pair})
+  list(POP_FRONT pair provider folder)
+  add_test(NAME Gpu.BlasOnDouble.${provider} COMMAND turnout_gpu_tests --provider=${provider}:1 --gtest_filter=BlasKernels.*)
+  set_tests_properties(Gpu.BlasOnDouble.${provider} PROPERTIES LABELS double FAIL_REGULAR_EXPRESSION "SKIPPED"
+                       ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/doubles/${folder})
+endforeach()

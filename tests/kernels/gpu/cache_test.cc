@@ -84,7 +84,7 @@ TEST(DiskCache, AReaderNeverSeesHalfOfAWrite) {
   EXPECT_EQ(folder.files().size(), 1);
 }
 
-class ProgramCache : public OnOpenCl {
+class ProgramCache : public OnDevice {
  protected:
   /// Runs one kernel as a new process would, and says how it came by it.
   static std::string run_with(const fs::path& cache, const std::string& driver_version = "") {

@@ -32,7 +32,7 @@ std::vector<KernelCase> chosen(const std::map<std::string, int>& seeds, bool kee
   return cases;
 }
 
-class DeviceKernels : public OnOpenCl, public ::testing::WithParamInterface<KernelCase> {
+class DeviceKernels : public OnDevice, public ::testing::WithParamInterface<KernelCase> {
  protected:
   /// `wanted` must run for a good part of the seeds.
   static void check(const std::string& wanted, std::optional<int64_t> least_blas_work, bool stores_halves) {
@@ -61,11 +61,12 @@ class BlasKernels : public DeviceKernels {};
 
 TEST_P(FloatKernels, MatchThePlainEvaluators) { check(entry_for(GetParam().kernel), std::nullopt, false); }
 
-TEST_P(HalfKernels, MatchThePlainEvaluators) { check(entry_for(GetParam().kernel) + " halves", 0, true); }
+TEST_P(HalfKernels, MatchThePlainEvaluators) { check(entry_for(GetParam().kernel) + " halves", std::nullopt, true); }
 
 TEST_P(BlasKernels, MatchThePlainEvaluators) {
-  if (!ObservedContext::shared().driver.has_blas()) return lack("CLBlast is not installed");
+  if (!ObservedContext::shared().driver.has_blas()) return lack("the vendor's BLAS is not installed");
   check("blas", 0, false);
+  if (ObservedContext::shared().driver.has_blas_for_halves()) check("blas", 0, true);
 }
 
 const auto kName = [](const auto& info) { return info.param.name; };
@@ -103,7 +104,7 @@ INSTANTIATE_TEST_SUITE_P(, HalfKernels,
 
 INSTANTIATE_TEST_SUITE_P(, BlasKernels, ::testing::ValuesIn(chosen({{"Dense", 24}, {"Gemm", 20}})), kName);
 
-using GuardBytes = OnOpenCl;
+using GuardBytes = OnDevice;
 
 TEST_F(GuardBytes, CatchAStrayWrite) {
   ObservedContext observed;

@@ -1,17 +1,33 @@
 #include "kernels/gpu/observed_device.h"
 
+#include <algorithm>
+#include <charconv>
 #include <cstdlib>
 
+#include "providers/gpu/cuda/cuda_provider.h"
+#include "providers/gpu/hip/hip_provider.h"
 #include "providers/gpu/opencl/opencl_provider.h"
 
 namespace turnout::testing {
 namespace {
 
-const ProviderStatus& opencl_status() {
+struct DriverChoice {
+  std::string_view name;
+  ProviderStatus (*probe)();
+  gpu::DriverOpener open;
+};
+
+constexpr DriverChoice kDrivers[] = {{"opencl", gpu::opencl::probe, gpu::opencl::open_driver},
+                                     {"cuda", gpu::cuda::probe, gpu::cuda::open_driver},
+                                     {"rocm", gpu::hip::probe, gpu::hip::open_driver}};
+const DriverChoice* chosen = kDrivers;
+int chosen_id = 0;
+
+const ProviderStatus& chosen_status() {
   static const ProviderStatus status = [] {
     // PoCL keeps a cache of its own, by default in the user's folder.
     setenv("POCL_CACHE_DIR", TURNOUT_POCL_CACHE, 0);
-    return gpu::opencl::probe();
+    return chosen->probe();
   }();
   return status;
 }
@@ -27,19 +43,24 @@ struct ObservedFunction final : gpu::Function {
 
 }  // namespace
 
-void OnOpenCl::SetUp() {
-  if (!opencl_status().usable) lack(opencl_status().reason);
+bool choose_device(std::string_view choice) {
+  const size_t colon = choice.find(':');
+  chosen = std::ranges::find(kDrivers, choice.substr(0, colon), &DriverChoice::name);
+  if (colon != std::string_view::npos)
+    std::from_chars(choice.data() + colon + 1, choice.data() + choice.size(), chosen_id);
+  return chosen != std::end(kDrivers);
 }
 
-void OnOpenCl::lack(const std::string& reason) {
-  const char* ci = std::getenv("CI");
-  if (ci != nullptr && std::string_view(ci) == "true") FAIL() << reason;
-  GTEST_SKIP() << reason;
+void OnDevice::SetUp() {
+  if (chosen_status().usable) return;
+  // CI has OpenCL, and no GPU.
+  if (chosen == kDrivers) return lack(chosen_status().reason);
+  GTEST_SKIP() << chosen_status().reason;
 }
 
-const DeviceInfo& first_opencl_device() { return opencl_status().devices.at(0); }
+const DeviceInfo& chosen_device() { return chosen_status().devices.at(chosen_id); }
 
-ObservedDriver::ObservedDriver() : driver_(gpu::opencl::open_driver(first_opencl_device())) {}
+ObservedDriver::ObservedDriver() : driver_(chosen->open(chosen_device())) {}
 
 void ObservedDriver::upload(const void* source, gpu::Address target, size_t bytes) {
   driver_->upload(source, target, bytes);

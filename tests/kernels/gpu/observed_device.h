@@ -9,21 +9,23 @@
 
 #include "providers/gpu/gpu_device.h"
 #include "support/builder.h"
+#include "support/lacking.h"
 #include "turnout/error.h"
 
 namespace turnout::testing {
 
-/// Skips its tests where OpenCL is unusable; in CI, fails them.
-class OnOpenCl : public ::testing::Test {
+/// "cuda", or "cuda:1"; until this is called, the first OpenCL device. False for an unknown name.
+bool choose_device(std::string_view choice);
+
+/// Skips its tests, with the reason, where the chosen provider is not usable.
+class OnDevice : public ::testing::Test {
  protected:
   void SetUp() override;
-  /// Ends the test for lack of something. The caller must return.
-  static void lack(const std::string& reason);
 };
 
-const DeviceInfo& first_opencl_device();
+const DeviceInfo& chosen_device();
 
-/// The OpenCL driver, with a record of what it was asked to do.
+/// The chosen driver, with a record of what it was asked to do.
 class ObservedDriver final : public gpu::Driver {
  public:
   ObservedDriver();
@@ -39,6 +41,7 @@ class ObservedDriver final : public gpu::Driver {
   std::unique_ptr<gpu::Function> load(const gpu::Source& source, std::string_view binary) override;
   void launch(const gpu::Function& function, size_t groups, std::span<const gpu::Argument> arguments) override;
   bool has_blas() override { return multiplies_on_host || driver_->has_blas(); }
+  bool has_blas_for_halves() override { return !multiplies_on_host && driver_->has_blas_for_halves(); }
   void multiply(const gpu::BlasProduct& product) override;
 
   /// Stands for an update of the driver.
@@ -58,7 +61,7 @@ class ObservedDriver final : public gpu::Driver {
   std::mutex recording_;
 };
 
-/// A context of its own on the first OpenCL device.
+/// A context of its own on the chosen device.
 struct ObservedContext {
   /// The one that tests share, so that each kernel is compiled once.
   static ObservedContext& shared();

@@ -66,10 +66,10 @@ void movements(Builder& b) {
   b.output(b.op("Gather", {x, b.input(make_vector<int64_t>({8, -9}))}));
 }
 
-class Simulated : public OnOpenCl {
+class Simulated : public OnDevice {
  protected:
   void SetUp() override {
-    ASSERT_NE(first_opencl_device().name.find("Oclgrind"), std::string::npos);
+    ASSERT_NE(chosen_device().name.find("Oclgrind"), std::string::npos);
     // One context only: each new one would empty the log.
     observed_ = std::make_unique<ObservedContext>();
     observed_->driver.multiplies_on_host = true;
@@ -117,10 +117,10 @@ TEST_F(Simulated, DISABLED_PlantedStrayWrite) {
   difference(rows);
 }
 
-class Oclgrind : public OnOpenCl {
+class Oclgrind : public OnDevice {
  protected:
   void SetUp() override {
-    OnOpenCl::SetUp();
+    OnDevice::SetUp();
     if (!std::filesystem::exists(TURNOUT_OCLGRIND_DRIVER)) lack("Oclgrind is not installed");
   }
 

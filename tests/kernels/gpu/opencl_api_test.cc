@@ -15,7 +15,7 @@ using gpu::opencl::Api;
 using gpu::opencl::Blas;
 using gpu::opencl::discover;
 
-using OpenClApi = OnOpenCl;
+using OpenClApi = OnDevice;
 
 // The loader's table takes its types from Khronos' header, so only CLBlast's is ours to get wrong.
 TEST_F(OpenClApi, AgreesWithTheHeaderOfCLBlast) {

@@ -1,4 +1,4 @@
-"""Real models give the CPU's answers on the OpenCL device. One session serves all sizes, so rebinding is tested too."""
+"""Real models give the CPU's answers on each accelerator. One session serves all sizes, so rebinding is tested too."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ import turnout
 from test_models import assert_match, exported, stream
 from tools.models import inputs
 
-CPU, OPENCL = "CPUExecutionProvider", "OpenCLExecutionProvider"
+CPU = "CPUExecutionProvider"
 
 # PoCL's compiles are most of these tests' time, and the C++ tests have left many of them in the build folder.
 os.environ.setdefault("POCL_CACHE_DIR", str(Path(turnout.__file__).parents[2] / "pocl-cache"))
@@ -21,25 +21,25 @@ os.environ.setdefault("POCL_CACHE_DIR", str(Path(turnout.__file__).parents[2] / 
 NO_CACHE = {"cache_dir": ""}
 
 
-def on_device_alone(model, **options):
+def on_device_alone(accelerator, model, **options):
     """A session that may not use the CPU, and that copies nothing but its inputs and outputs."""
     strict = turnout.SessionOptions()
     strict.disable_cpu_ep_fallback = True
-    session = turnout.InferenceSession(model, strict, providers=[("opencl", NO_CACHE | options)])
+    session = turnout.InferenceSession(model, strict, providers=[(accelerator, NO_CACHE | options)])
     placement = session.placement()
-    assert {node.provider for node in placement.nodes if node.role == "compute"} == {OPENCL}
-    expected = [(argument.name, CPU, OPENCL) for argument in session.get_inputs()]
-    expected += [(argument.name, OPENCL, CPU) for argument in session.get_outputs()]
+    assert {node.provider for node in placement.nodes if node.role == "compute"} == {accelerator}
+    expected = [(argument.name, CPU, accelerator) for argument in session.get_inputs()]
+    expected += [(argument.name, accelerator, CPU) for argument in session.get_outputs()]
     assert sorted((copy.value, copy.source, copy.target) for copy in placement.copies) == sorted(expected)
     return session
 
 
-def with_fallback(model):
+def with_fallback(accelerator, model):
     quiet = turnout.SessionOptions()
     quiet.log_severity_level = 3
-    session = turnout.InferenceSession(model, quiet, providers=[("opencl", NO_CACHE | {"blas": 0}), "cpu"])
+    session = turnout.InferenceSession(model, quiet, providers=[(accelerator, NO_CACHE | {"blas": 0}), "cpu"])
     heavy = [node for node in session.placement().nodes if node.op_type == "Conv" and node.role == "compute"]
-    assert {node.provider for node in heavy} == {OPENCL}
+    assert {node.provider for node in heavy} == {accelerator}
     return session
 
 
@@ -56,22 +56,22 @@ def check(session, model, all_feeds):
 
 @pytest.mark.parametrize("blas", [0, 1])
 @pytest.mark.parametrize("name", ["minilm", *exported("bert_base", "bert_base_legacy")])
-def test_text_encoder(opencl, real_model, name, blas):
+def test_text_encoder(accelerator, real_model, name, blas):
     model = real_model(name)
     feeds = [inputs.tokens(1, 1), inputs.tokens(2, 70, padded=True), inputs.tokens(1, 16), inputs.tokens(1, 1)]
-    check(on_device_alone(model, blas=blas), model, feeds)
+    check(on_device_alone(accelerator, model, blas=blas), model, feeds)
 
 
 @pytest.mark.parametrize("name", exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2"))
-def test_image_classifier(opencl, real_model, name):
+def test_image_classifier(accelerator, real_model, name):
     model = real_model(name)
-    check(on_device_alone(model), model, [{"image": inputs.images(batch)} for batch in (1, 2)])
+    check(on_device_alone(accelerator, model), model, [{"image": inputs.images(batch)} for batch in (1, 2)])
 
 
-def test_a_model_stored_as_halves(opencl, real_model):
+def test_a_model_stored_as_halves(accelerator, real_model):
     halves = convert_float_to_float16(onnx.load(real_model("minilm")), max_finite_val=65504.0, op_block_list=[])
     feeds = inputs.tokens(2, 20, padded=True)
-    (actual,) = on_device_alone(halves.SerializeToString()).run(None, feeds)
+    (actual,) = on_device_alone(accelerator, halves.SerializeToString()).run(None, feeds)
     (exact,) = on_cpu(real_model("minilm")).run(None, feeds)
     (on_the_cpu,) = on_cpu(halves.SerializeToString()).run(None, feeds)
     assert actual.dtype == np.float16
@@ -80,10 +80,14 @@ def test_a_model_stored_as_halves(opencl, real_model):
     assert errors[0] <= min(2 * errors[1], 0.01)
 
 
-def test_magika(opencl, real_model):
+def test_magika(accelerator, real_model):
     model = real_model("magika")
     rows = [np.resize(np.fromfile(__file__, np.uint8), 2048), np.random.default_rng(0).integers(0, 257, 2048)]
-    check(with_fallback(model), model, [{"bytes": np.stack(rows[:count]).astype(np.int32)} for count in (1, 2)])
+    check(
+        with_fallback(accelerator, model),
+        model,
+        [{"bytes": np.stack(rows[:count]).astype(np.int32)} for count in (1, 2)],
+    )
 
 
 @pytest.mark.parametrize(
@@ -94,9 +98,9 @@ def test_magika(opencl, real_model):
         ("rapidocr_cls", [(1, 48, 192), (2, 48, 77)]),
     ],
 )
-def test_rapidocr(opencl, real_model, name, sizes):
+def test_rapidocr(accelerator, real_model, name, sizes):
     model = real_model(name)
-    check(with_fallback(model), model, [{"x": inputs.print_like(*size)} for size in sizes])
+    check(with_fallback(accelerator, model), model, [{"x": inputs.print_like(*size)} for size in sizes])
 
 
 @pytest.mark.parametrize(
@@ -109,15 +113,15 @@ def test_rapidocr(opencl, real_model, name, sizes):
         ("silero_6_0_half", [16000]),
     ],
 )
-def test_silero_carries_its_state(opencl, real_model, name, rates):
-    session, reference = with_fallback(real_model(name)), on_cpu(real_model(name))
+def test_silero_carries_its_state(accelerator, real_model, name, rates):
+    session, reference = with_fallback(accelerator, real_model(name)), on_cpu(real_model(name))
     for rate in rates:
         sound = inputs.voice(3, rate, rate)
         assert_match(stream(session, sound, rate), stream(reference, sound, rate), rate)
 
 
-def test_silero_on_a_whole_sequence(opencl, real_model):
+def test_silero_on_a_whole_sequence(accelerator, real_model):
     model = real_model("silero_sequence")
     h, c = np.random.default_rng(0).normal(0, 0.1, (2, 1, 1, 128)).astype(np.float32)
     feeds = [{"input": inputs.voice(1, count * 576, 16000).reshape(count, 576), "h": h, "c": c} for count in (1, 9)]
-    check(with_fallback(model), model, feeds)
+    check(with_fallback(accelerator, model), model, feeds)

@@ -1,0 +1,28 @@
+#include "engine/replays.h"
+
+#include <algorithm>
+
+namespace turnout {
+namespace {
+
+// Concurrent runs share a pool, so one run's tensors come in several arrangements.
+constexpr size_t kMostEntries = 8;
+
+}  // namespace
+
+void Replays::run(Device& device, const Addresses& addresses, FunctionRef<void()> launches) {
+  if (!can_record_) return launches();
+  const auto found = std::ranges::find(entries_, addresses, &Entry::addresses);
+  if (found == entries_.end()) {
+    if (entries_.size() == kMostEntries) entries_.pop_back();
+    entries_.insert(entries_.begin(), {addresses, nullptr});
+    return launches();
+  }
+  std::rotate(entries_.begin(), found, found + 1);
+  std::unique_ptr<Recording>& recording = entries_.front().recording;
+  if (recording == nullptr) recording = device.record(launches);
+  can_record_ = recording != nullptr;
+  can_record_ ? recording->replay() : launches();
+}
+
+}  // namespace turnout

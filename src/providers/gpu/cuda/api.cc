@@ -1,0 +1,139 @@
+#include "providers/gpu/cuda/api.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "providers/package_folders.h"
+
+#define TURNOUT_REQUIRE(name, cuda, hip, ...) require(#cuda, name);
+
+namespace turnout::gpu::cuda {
+namespace {
+
+using enum ProviderCause;
+
+constexpr std::string_view kUpdateDriver = "Update the NVIDIA driver to version 525 or later.";
+constexpr std::string_view kCrashed = "a kernel failed, and CUDA stays unusable until this process ends";
+
+constexpr Meaning kMeanings[] = {
+    {2, OutOfMemory, "the GPU is out of memory"},
+    {3, Unavailable, "the driver is not initialised"},
+    {34, Unavailable, "libcuda.so.1 is the CUDA toolkit's stub, and not a driver",
+     "Take the toolkit's stubs folder off LD_LIBRARY_PATH, and install the NVIDIA driver."},
+    {35, Unavailable, "the NVIDIA driver is too old", kUpdateDriver},
+    {36, Unavailable, "the NVIDIA driver is too old", kUpdateDriver},
+    {46, Busy, "the GPU is in exclusive mode, and another process has it"},
+    {100, Unavailable, "the NVIDIA driver finds no GPU",
+     "Check nvidia-smi and CUDA_VISIBLE_DEVICES. Start a container with --gpus all."},
+    {101, Unavailable, "the NVIDIA driver has no such GPU", "Check nvidia-smi and CUDA_VISIBLE_DEVICES."},
+    {200, Compile, "the driver refuses a kernel's code"},
+    {209, Compile, "a kernel's code is for another GPU"},
+    {214, Lost, "the GPU's memory has an uncorrectable error"},
+    {218, Compile, "the driver cannot translate a kernel's PTX"},
+    {221, Compile, "the driver's PTX compiler is not installed"},
+    {222, Compile, "NVRTC is newer than the driver"},
+    {226, Lost, kCrashed},
+    {500, Compile, "a kernel's code lacks its entry point"},
+    {700, Lost, kCrashed},
+    {701, Compile, "a kernel needs more registers than the GPU has"},
+    {702, Lost, "a kernel ran past the driver's watchdog, and CUDA stays unusable until this process ends"},
+    {710, Lost, kCrashed},
+    {714, Lost, kCrashed},
+    {715, Lost, kCrashed},
+    {716, Lost, kCrashed},
+    {717, Lost, kCrashed},
+    {718, Lost, kCrashed},
+    {719, Lost, kCrashed},
+    {721, Lost, kCrashed},
+    {802, Unavailable, "the system is not ready for CUDA",
+     "Start NVIDIA's fabric manager, which machines with NVSwitch need."},
+    {803, Unavailable, "libcuda.so.1 and the kernel's NVIDIA module are of different versions",
+     "Restart the machine, which finishes a driver's update."},
+    {804, Unavailable, "this GPU does not support CUDA's forward compatibility",
+     "Take the cuda-compat folder off the library path, or update the NVIDIA driver."},
+    {810, Lost, "the MPS server has ended this client"},
+    {911, Lost, "a device that shares the GPU's memory failed"},
+};
+
+/// Where pip's packages for CUDA 13 and 12, and the toolkit, put a library.
+std::vector<std::string> toolkit_candidates(std::string_view library, std::string_view package, int major) {
+  const std::string places[] = {fmt::format("nvidia/cu{}/lib", major), fmt::format("nvidia/{}/lib", package)};
+  const std::string_view views[] = {places[0], places[1], "/usr/local/cuda/lib64"};
+  return library_candidates(fmt::format("lib{}.so.{}", library, major), views);
+}
+
+}  // namespace
+
+Api::Api() : Runtime({"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"}, "CUDA", kMeanings) {
+  TURNOUT_RUNTIME_CALLS(TURNOUT_REQUIRE)
+  TURNOUT_GRAPH_CALLS(TURNOUT_REQUIRE)
+  TURNOUT_CUDA_CALLS(TURNOUT_REQUIRE)
+}
+
+const Api& Api::get() {
+  static const Api* const api = new Api();
+  return *api;
+}
+
+int Api::cuda_version() const {
+  int number = 0;
+  check(version(&number), "reading the driver's version");
+  return number;
+}
+
+int Api::capability(int ordinal) const {
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  check(device_at(&device, ordinal), "finding the device");
+  check(device_attribute(&major, kCapabilityMajor, device), "reading the device's capability");
+  check(device_attribute(&minor, kCapabilityMinor, device), "reading the device's capability");
+  return 10 * major + minor;
+}
+
+std::vector<int> usable_majors(int cuda_version) {
+  std::vector<int> majors = {13, 12};
+  std::erase_if(majors, [cuda_version](int major) { return major > cuda_version / 1000; });
+  return majors;
+}
+
+Nvrtc::Nvrtc(int major) : Library(toolkit_candidates("nvrtc", "cuda_nvrtc", major)) {
+  TURNOUT_COMPILER_CALLS(TURNOUT_REQUIRE)
+  TURNOUT_NVRTC_CALLS(TURNOUT_REQUIRE)
+  // NVRTC opens its builtins by name, which outside the system's search finds them only if they are loaded already.
+  int minor = 0;
+  const std::filesystem::path folder = std::filesystem::path(file.name()).parent_path();
+  if (!is_usable() || folder.empty() || version(&major, &minor) != 0) return;
+  const Library builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)});
+}
+
+std::optional<Compiler> Nvrtc::compiler_for(int capability) const {
+  int count = 0;
+  if (!is_usable() || architecture_count(&count) != 0) return std::nullopt;
+  std::vector<int> known(count);
+  if (architectures(known.data()) != 0) return std::nullopt;
+  std::erase_if(known, [capability](int architecture) { return architecture > capability; });
+  if (known.empty()) return std::nullopt;
+  const int nearest = std::ranges::max(known);
+  Compiler compiler = {
+      *this, "NVRTC", {fmt::format("--gpu-architecture={}_{}", nearest == capability ? "sm" : "compute", nearest)}};
+  if (nearest != capability) {
+    compiler.code_size = ptx_size;
+    compiler.code = ptx;
+  }
+  return compiler;
+}
+
+Cublas::Cublas(int major)
+    : Library(toolkit_candidates("cublas", "cublas", major)){TURNOUT_CUBLAS_CALLS(TURNOUT_REQUIRE)}
+
+      Cublas Cublas::open(int cuda_version) {
+  const std::vector<int> majors = usable_majors(cuda_version);
+  for (const int major : majors) {
+    if (Cublas blas(major); blas.is_usable() || major == majors.back()) return blas;
+  }
+  throw ProviderError(Unavailable, "the NVIDIA driver is too old");
+}
+
+}  // namespace turnout::gpu::cuda

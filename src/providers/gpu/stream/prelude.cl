@@ -1,0 +1,41 @@
+// The portable dialect in CUDA C++ and in HIP C++. It includes no header, since a run-time compiler may have none.
+
+typedef unsigned char u8;
+typedef signed char i8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef long long i64;
+typedef unsigned long long u64;
+
+#define KERNEL extern "C" __global__ void __launch_bounds__(GROUP_SIZE)
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define SHARED __shared__
+#define IN_SHARED
+#define UNROLL _Pragma("unroll")
+
+#define THREAD ((int)threadIdx.x)
+#define GROUP ((int)blockIdx.x)
+#define BARRIER __syncthreads()
+
+#ifdef __HIP__
+FUNCTION float from_half(u16 bits) { return (float)__builtin_bit_cast(_Float16, bits); }
+FUNCTION u16 to_half(float value) { return __builtin_bit_cast(u16, (_Float16)value); }
+#else
+FUNCTION float from_half(u16 bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+FUNCTION u16 to_half(float value) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+#endif
+#define LOAD_HALF(pointer, index) from_half((pointer)[index])
+#define STORE_HALF(pointer, index, value) (pointer)[index] = to_half(value)
+
+#define FLOAT_FROM_BITS(bits) __uint_as_float((u32)(bits))
+#define MULTIPLY_HIGH(a, b) __umulhi(a, b)
+#define EXCHANGE(pointer, value) atomicExch(pointer, value)

@@ -1,0 +1,59 @@
+#include "providers/package_folders.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "turnout/devices.h"
+
+namespace turnout {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Folders {
+  Folders() {
+    std::error_code error;
+    const fs::path libraries = fs::read_symlink("/proc/self/exe", error).parent_path().parent_path() / "lib";
+    if (error || !fs::exists(libraries.parent_path() / "pyvenv.cfg", error)) return;
+    for (fs::directory_iterator entry(libraries, error); !error && entry != fs::directory_iterator();
+         entry.increment(error)) {
+      if (entry->path().filename().string().starts_with("python")) paths.push_back(entry->path() / "site-packages");
+    }
+  }
+
+  std::mutex mutex;
+  std::vector<fs::path> paths;
+};
+
+Folders& folders() {
+  static auto* const known = new Folders();
+  return *known;
+}
+
+}  // namespace
+
+void add_package_folder(const fs::path& folder) {
+  std::error_code error;
+  const fs::path whole = fs::absolute(folder, error);
+  const std::lock_guard lock(folders().mutex);
+  if (!error && std::ranges::count(folders().paths, whole) == 0) folders().paths.push_back(whole);
+}
+
+std::vector<fs::path> package_folders() {
+  const std::lock_guard lock(folders().mutex);
+  return folders().paths;
+}
+
+std::vector<std::string> library_candidates(const std::string& file, std::span<const std::string_view> places) {
+  std::vector<std::string> candidates = {file};
+  for (const fs::path place : places) {
+    if (place.is_absolute()) candidates.push_back(place / file);
+    for (const fs::path& folder : place.is_absolute() ? std::vector<fs::path>() : package_folders()) {
+      std::error_code error;
+      if (fs::exists(folder / place / file, error)) candidates.push_back(folder / place / file);
+    }
+  }
+  return candidates;
+}
+
+}  // namespace turnout

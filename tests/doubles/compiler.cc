@@ -1,0 +1,76 @@
+// libnvrtc and libhiprtc. They translate by swapping one prelude for the other, so what runs is the shared kernel text.
+
+#include "compiler.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "exports.h"
+
+namespace gpu_double::api {
+namespace {
+
+constexpr std::string_view kStreamPrelude =
+#include "providers/gpu/stream/prelude.cl.inc"
+    ;
+constexpr std::string_view kOpenClPrelude =
+#include "providers/gpu/opencl/prelude.cl.inc"
+    ;
+constexpr std::string_view kLog = "the double's log";
+constexpr std::array kArchitectures = {75, 80, 90};
+
+struct Program {
+  std::string text;
+  std::string image = {};
+  /// Then there is only PTX.
+  bool is_virtual = false;
+};
+
+Program& program_of(void* handle) { return *static_cast<Program*>(handle); }
+
+void compiler_version(int* major, int* minor) {
+  *major = 13;
+  *minor = 0;
+}
+
+void architecture_count(int* count) { *count = kArchitectures.size(); }
+void architectures(int* list) { std::ranges::copy(kArchitectures, list); }
+
+void create(void** program, const char* text, const char* /*name*/, int /*headers*/, const char** /*texts*/, const char** /*names*/) {
+  *program = new Program{text};
+}
+
+void compile(void* handle, int count, const char** options) {
+  Program& program = program_of(handle);
+  for (int i = 0; i < count; ++i) {
+    gpu_double::count(options[i]);
+    program.is_virtual |= std::strstr(options[i], "=compute_") != nullptr;
+  }
+  const size_t at = program.text.find(kStreamPrelude);
+  require(at != std::string::npos, 6);
+  program.image = std::string(kImageMark) + std::string(program.text).replace(at, kStreamPrelude.size(), kOpenClPrelude);
+}
+
+void log_size(void* /*program*/, size_t* size) { *size = kLog.size() + 1; }
+void read_log(void* /*program*/, char* text) { std::memcpy(text, kLog.data(), kLog.size() + 1); }
+void ptx_size(void* program, size_t* size) { *size = program_of(program).image.size() + 1; }
+void code_size(void* program, size_t* size) { *size = program_of(program).is_virtual ? 0 : program_of(program).image.size() + 1; }
+void code(void* program, char* text) { std::memcpy(text, program_of(program).image.c_str(), program_of(program).image.size() + 1); }
+void destroy(void** program) { delete &program_of(*program); }
+
+}  // namespace
+}  // namespace gpu_double::api
+
+DOUBLE_EXPORT_BOTH(compiler_version, nvrtcVersion, hiprtcVersion)
+DOUBLE_EXPORT_BOTH(create, nvrtcCreateProgram, hiprtcCreateProgram)
+DOUBLE_EXPORT_BOTH(compile, nvrtcCompileProgram, hiprtcCompileProgram)
+DOUBLE_EXPORT_BOTH(log_size, nvrtcGetProgramLogSize, hiprtcGetProgramLogSize)
+DOUBLE_EXPORT_BOTH(read_log, nvrtcGetProgramLog, hiprtcGetProgramLog)
+DOUBLE_EXPORT_BOTH(code_size, nvrtcGetCUBINSize, hiprtcGetCodeSize)
+DOUBLE_EXPORT_BOTH(code, nvrtcGetCUBIN, hiprtcGetCode)
+DOUBLE_EXPORT_BOTH(destroy, nvrtcDestroyProgram, hiprtcDestroyProgram)
+DOUBLE_EXPORT_AS(architecture_count, nvrtcGetNumSupportedArchs)
+DOUBLE_EXPORT_AS(architectures, nvrtcGetSupportedArchs)
+DOUBLE_EXPORT_AS(ptx_size, nvrtcGetPTXSize)
+DOUBLE_EXPORT_AS(code, nvrtcGetPTX)

@@ -1,0 +1,227 @@
+// libcuda and libamdhip64.
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "compiler.h"
+#include "exports.h"
+
+namespace gpu_double::api {
+namespace {
+
+struct Event {
+  Stream* stream = nullptr;
+  size_t position = 0;
+};
+
+struct Module {
+  std::string text;
+  int device;
+};
+
+struct Function {
+  Kernel* kernel;
+  int device;
+};
+
+using Graph = std::vector<Work>;
+
+bool is_initialized = false;
+std::map<const char*, size_t> pinned;
+int contexts[kDevices] = {0, 1};
+
+void require_device(int device) {
+  require(is_initialized, 3);
+  require(device >= 0 && device < kDevices, 101);
+}
+
+/// A copy from pageable memory would be allowed, but not asynchronous.
+void require_pinned(const void* memory, size_t bytes) {
+  const auto* start = static_cast<const char*>(memory);
+  auto found = pinned.upper_bound(start);
+  require(found != pinned.begin() && start + bytes <= (--found)->first + found->second, kInvalidValue);
+}
+
+void initialize(unsigned flags) {
+  require(flags == 0, kInvalidValue);
+  is_initialized = true;
+}
+
+void device_count(int* count) {
+  require_device(0);
+  *count = kDevices;
+}
+
+void device_at(int* device, int ordinal) { require_device(*device = ordinal); }
+
+void device_name(char* name, int size, int device) {
+  require_device(device);
+  std::snprintf(name, size, "Double %d", device);
+}
+
+void device_memory(size_t* bytes, int device) {
+  require_device(device);
+  *bytes = size_t{4} << 30;
+}
+
+void allocate(void** memory, size_t bytes) { *memory = gpu_double::allocate(bytes); }
+void release(void* memory) { gpu_double::release(memory); }
+
+void allocate_pinned(void** memory, size_t bytes, unsigned /*flags*/) {
+  current_device();
+  pinned[static_cast<char*>(*memory = std::malloc(bytes))] = bytes;
+}
+
+void copy_to_device(void* to, void* from, size_t bytes, void* stream) {
+  require_pinned(from, bytes);
+  Stream::from(stream).queue([=, device = current_device()] {
+    const Location target = locate(to, bytes, device);
+    write_buffer(target.buffer, target.offset, from, bytes);
+  });
+}
+
+void copy_to_host(void* to, void* from, size_t bytes, void* stream) {
+  require_pinned(to, bytes);
+  Stream::from(stream).queue([=, device = current_device()] {
+    const Location source = locate(from, bytes, device);
+    read_buffer(source.buffer, source.offset, to, bytes);
+  });
+}
+
+void create_stream(void** stream, unsigned /*flags*/) { *stream = new Stream{current_device()}; }
+
+Stream& not_capturing(void* handle) {
+  require(!Stream::from(handle).capture, kNotWhileCapturing);
+  return Stream::from(handle);
+}
+
+void await_stream(void* stream) { not_capturing(stream).run_until(Stream::from(stream).queued); }
+
+void create_event(void** event, unsigned /*flags*/) {
+  current_device();
+  *event = new Event();
+}
+
+void record_event(void* event, void* stream) { *static_cast<Event*>(event) = {&not_capturing(stream), Stream::from(stream).queued}; }
+
+void await_event(void* handle) {
+  const Event& event = *static_cast<Event*>(handle);
+  if (event.stream != nullptr) event.stream->run_until(event.position);
+}
+
+void load_module(void** module, const void* image) {
+  const std::string_view text = static_cast<const char*>(image);
+  require(text.starts_with(kImageMark), 200);
+  *module = new Module{std::string(text), current_device()};
+}
+
+void find_function(void** function, void* handle, const char* name) {
+  const Module& module = *static_cast<Module*>(handle);
+  Kernel* kernel = build_kernel(module.text, name);
+  require(kernel != nullptr, 500);
+  *function = new Function{kernel, module.device};
+}
+
+void launch(void* handle, unsigned groups, unsigned groups_y, unsigned groups_z, unsigned threads, unsigned threads_y, unsigned threads_z,
+            unsigned /*shared_bytes*/, void* stream, void** arguments, void** extra) {
+  const Function function = *static_cast<Function*>(handle);
+  require(function.device == current_device(), kInvalidHandle);
+  require(groups != 0 && threads <= 1024 && groups_y * groups_z * threads_y * threads_z == 1 && extra == nullptr, kInvalidValue);
+  const auto buffer_at = [function](void* pointer) {
+    const Location location = locate(pointer, 0, function.device);
+    require(location.offset == 0, kIllegalAddress);
+    return location.buffer;
+  };
+  Stream::from(stream).queue([run = prepare_launch(function.kernel, groups, threads, arguments, buffer_at)] {
+    fail_if_told("kernel");
+    run();
+  });
+}
+
+void begin_capture(void* stream, int /*mode*/) { not_capturing(stream).capture.emplace(); }
+
+void end_capture(void* stream, void** graph) {
+  std::optional<Graph>& capture = Stream::from(stream).capture;
+  require(capture.has_value(), kInvalidValue);
+  *graph = new Graph(std::move(*capture));
+  capture.reset();
+}
+
+void instantiate_graph(void** executable, void* graph, unsigned long long /*flags*/) { *executable = new Graph(*static_cast<Graph*>(graph)); }
+
+void launch_graph(void* executable, void* stream) {
+  for (const Work& work : *static_cast<Graph*>(executable)) Stream::from(stream).queue(work);
+}
+
+void destroy_graph(void* graph) { delete static_cast<Graph*>(graph); }
+void destroy_executable(void* executable) { delete static_cast<Graph*>(executable); }
+
+void cuda_version(int* version) { *version = setting("GPU_DOUBLE_VERSION", 13000); }
+void hip_version(int* version) { *version = setting("GPU_DOUBLE_VERSION", 70'100'000); }
+
+void device_attribute(int* value, int attribute, int device) {
+  require_device(device);
+  require(attribute == 75 || attribute == 76, kInvalidValue);
+  const int capability = setting("GPU_DOUBLE_CAPABILITY", 90);
+  *value = attribute == 75 ? capability / 10 : capability % 10;
+}
+
+void retain_primary_context(void** context, int device) {
+  require_device(device);
+  *context = &contexts[device];
+}
+
+void push_context(void* context) { device_stack().push_back(*static_cast<int*>(context)); }
+
+void pop_context(void** context) {
+  require(!device_stack().empty(), kInvalidContext);
+  *context = &contexts[device_stack().back()];
+  device_stack().pop_back();
+}
+
+void select_device(int ordinal) {
+  require_device(ordinal);
+  device_stack() = {ordinal};
+}
+
+/// A thread that has selected none has device 0.
+void selected_device(int* ordinal) {
+  if (device_stack().empty()) select_device(0);
+  *ordinal = device_stack().back();
+}
+
+}  // namespace
+}  // namespace gpu_double::api
+
+DOUBLE_EXPORT_BOTH(initialize, cuInit, hipInit)
+DOUBLE_EXPORT_BOTH(device_count, cuDeviceGetCount, hipGetDeviceCount)
+DOUBLE_EXPORT_BOTH(device_at, cuDeviceGet, hipDeviceGet)
+DOUBLE_EXPORT_BOTH(device_name, cuDeviceGetName, hipDeviceGetName)
+DOUBLE_EXPORT_BOTH(device_memory, cuDeviceTotalMem_v2, hipDeviceTotalMem)
+DOUBLE_EXPORT_BOTH(allocate, cuMemAlloc_v2, hipMalloc)
+DOUBLE_EXPORT_BOTH(release, cuMemFree_v2, hipFree)
+DOUBLE_EXPORT_BOTH(allocate_pinned, cuMemHostAlloc, hipHostMalloc)
+DOUBLE_EXPORT_BOTH(copy_to_device, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync)
+DOUBLE_EXPORT_BOTH(copy_to_host, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)
+DOUBLE_EXPORT_BOTH(create_stream, cuStreamCreate, hipStreamCreateWithFlags)
+DOUBLE_EXPORT_BOTH(await_stream, cuStreamSynchronize, hipStreamSynchronize)
+DOUBLE_EXPORT_BOTH(create_event, cuEventCreate, hipEventCreateWithFlags)
+DOUBLE_EXPORT_BOTH(record_event, cuEventRecord, hipEventRecord)
+DOUBLE_EXPORT_BOTH(await_event, cuEventSynchronize, hipEventSynchronize)
+DOUBLE_EXPORT_BOTH(load_module, cuModuleLoadData, hipModuleLoadData)
+DOUBLE_EXPORT_BOTH(find_function, cuModuleGetFunction, hipModuleGetFunction)
+DOUBLE_EXPORT_BOTH(launch, cuLaunchKernel, hipModuleLaunchKernel)
+DOUBLE_EXPORT_BOTH(begin_capture, cuStreamBeginCapture_v2, hipStreamBeginCapture)
+DOUBLE_EXPORT_BOTH(end_capture, cuStreamEndCapture, hipStreamEndCapture)
+DOUBLE_EXPORT_BOTH(instantiate_graph, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags)
+DOUBLE_EXPORT_BOTH(launch_graph, cuGraphLaunch, hipGraphLaunch)
+DOUBLE_EXPORT_BOTH(destroy_graph, cuGraphDestroy, hipGraphDestroy)
+DOUBLE_EXPORT_BOTH(destroy_executable, cuGraphExecDestroy, hipGraphExecDestroy)
+DOUBLE_EXPORT_AS(cuda_version, cuDriverGetVersion)
+DOUBLE_EXPORT_AS(hip_version, hipRuntimeGetVersion)
+DOUBLE_EXPORT_AS(device_attribute, cuDeviceGetAttribute)
+DOUBLE_EXPORT_AS(retain_primary_context, cuDevicePrimaryCtxRetain)
+DOUBLE_EXPORT_AS(push_context, cuCtxPushCurrent_v2)
+DOUBLE_EXPORT_AS(pop_context, cuCtxPopCurrent_v2)
+DOUBLE_EXPORT_AS(select_device, hipSetDevice)
+DOUBLE_EXPORT_AS(selected_device, hipGetDevice)
