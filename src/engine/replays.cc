@@ -11,7 +11,7 @@ constexpr size_t kMostEntries = 8;
 }  // namespace
 
 void Replays::run(Device& device, const Addresses& addresses, FunctionRef<void()> launches) {
-  if (!can_record_) return launches();
+  if (attempts_left_ == 0) return launches();
   const auto found = std::ranges::find(entries_, addresses, &Entry::addresses);
   if (found == entries_.end()) {
     if (entries_.size() == kMostEntries) entries_.pop_back();
@@ -21,8 +21,9 @@ void Replays::run(Device& device, const Addresses& addresses, FunctionRef<void()
   std::rotate(entries_.begin(), found, found + 1);
   std::unique_ptr<Recording>& recording = entries_.front().recording;
   if (recording == nullptr) recording = device.record(launches);
-  can_record_ = recording != nullptr;
-  can_record_ ? recording->replay() : launches();
+  if (recording != nullptr) return recording->replay();
+  --attempts_left_;
+  launches();
 }
 
 }  // namespace turnout

@@ -26,7 +26,8 @@ class Replays {
 
   /// The most recently used comes first.
   std::vector<Entry> entries_;
-  bool can_record_ = true;
+  /// Another thread of the application can spoil a recording, so one failure is not final.
+  int attempts_left_ = 3;
 };
 
 }  // namespace turnout

@@ -86,12 +86,13 @@ std::string lower_provider_warning(const Assignment& assignment, int first, std:
   }
   if (reasons.empty()) return "";
   const Candidates candidates = assignment.candidates();
+  const std::vector<std::string>& stands_in_for = candidates[first].stands_in_for;
   return fmt::format(
       "{} was requested, but {} ({} of the estimated work) will run on {}: {}.\nCause: {}.\n"
       "See session.placement() or `turnout explain` for each node; pin them to accept this{}.",
-      candidates[first].label, count_of(below.size(), "node"), format_share(work_of(below), total_work),
-      providers_of(below, candidates), list_counts(count_operators(below, origins), 6), list_counts(reasons, 3),
-      way_to_refuse(below, candidates));
+      candidates[first].label + (stands_in_for.empty() ? "" : fmt::format(" (as {})", stands_in_for.front())),
+      count_of(below.size(), "node"), format_share(work_of(below), total_work), providers_of(below, candidates),
+      list_counts(count_operators(below, origins), 6), list_counts(reasons, 3), way_to_refuse(below, candidates));
 }
 
 std::string shadowed_warning(const Assignment& assignment) {

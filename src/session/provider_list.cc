@@ -55,21 +55,27 @@ class Resolver {
   /// The provider, or else its first usable substitute.
   Candidate resolve(const ProviderChoice& choice) const {
     Candidate asked = resolve_itself(choice);
-    asked.requested_names = {choice.name, asked.choice.name, asked.short_name};
+    asked.requested_names = {choice.name};
+    if (to_lower(choice.name) != kAnyGpu) asked.requested_names = {asked.choice.name, asked.short_name};
     if (asked.is_usable()) return asked;
+    std::string refusals;
     ProviderChoice other = choice;
     std::erase_if(other.options,
                   [](const auto& option) { return option.first != "device_id" && option.first != "gpu_mem_limit"; });
     for (const std::string& name : substitutes_of(asked.choice.name, substitutes_)) {
       other.name = name;
       Candidate substitute = resolve_itself(other);
-      if (!substitute.is_usable()) continue;
+      if (!substitute.is_usable()) {
+        refusals += fmt::format("; nor can {} stand in: {}", name, substitute.unusable_reason);
+        continue;
+      }
       substitute.requested_names = asked.requested_names;
       if (asked.choice.name != kAnyGpu) substitute.stands_in_for = {asked.choice.name};
       log(options_, {LogLevel::Info, fmt::format("{} stands in for {}: {}.", substitute.choice.name, asked.choice.name,
                                                  asked.unusable_reason)});
       return substitute;
     }
+    asked.unusable_reason += refusals;
     return asked;
   }
 
@@ -124,13 +130,21 @@ class Resolver {
   std::set<const ProviderEntry*> assumed_;
 };
 
-/// The earlier entry keeps its place. It takes the later one's options only if it was just a substitute, as in
-/// [tensorrt, (cuda, options)].
-void merge(Candidate& earlier, Candidate later) {
-  const auto is_listed_itself = [](const Candidate& entry) {
-    return entry.stands_in_for.empty() || std::ranges::count(entry.requested_names, entry.choice.name) != 0;
+/// Joins two entries that lead to one device, as in [tensorrt, (cuda, options)]. The earlier keeps its place. Options
+/// come from both, and where they clash from one that names the provider itself, else from the earlier. If both name
+/// it, the later is ignored.
+void merge(Candidate& earlier, Candidate later, const Resolver& quiet) {
+  const auto names_it = [](const Candidate& entry) {
+    return std::ranges::count(entry.requested_names, entry.choice.name) != 0;
   };
-  if (!is_listed_itself(earlier) && is_listed_itself(later)) std::swap(earlier, later);
+  if (earlier.is_usable() && !(names_it(earlier) && names_it(later))) {
+    ProviderChoice united = names_it(later) ? later.choice : earlier.choice;
+    united.options.merge(names_it(later) ? earlier.choice.options : later.choice.options);
+    Candidate joined = quiet.resolve(united);
+    joined.requested_names = std::move(earlier.requested_names);
+    joined.stands_in_for = std::move(earlier.stands_in_for);
+    earlier = std::move(joined);
+  }
   earlier.requested_names.insert(earlier.requested_names.end(), later.requested_names.begin(),
                                  later.requested_names.end());
   for (std::string& name : later.stands_in_for) {
@@ -143,13 +157,15 @@ void merge(Candidate& earlier, Candidate later) {
 std::vector<Candidate> resolve_providers(const std::vector<ProviderChoice>& choices, const SessionOptions& options,
                                          const std::vector<std::string>& assumed) {
   const Resolver resolver(options, assumed);
+  const SessionOptions silent = {.substitutes = Substitutes(), .log_level = LogLevel::Fatal};
+  const Resolver quiet(silent, assumed);
   std::vector<Candidate> candidates;
   for (const ProviderChoice& choice : choices.empty() ? resolver.default_choices() : choices) {
     Candidate next = resolver.resolve(choice);
     const auto same = std::ranges::find_if(candidates, [&next](const Candidate& earlier) {
       return earlier.choice.name == next.choice.name && earlier.device.id == next.device.id;
     });
-    same != candidates.end() ? merge(*same, std::move(next)) : candidates.push_back(std::move(next));
+    same != candidates.end() ? merge(*same, std::move(next), quiet) : candidates.push_back(std::move(next));
   }
   for (Candidate& candidate : candidates) {
     const std::string& name = candidate.choice.name;

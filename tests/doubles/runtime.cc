@@ -102,11 +102,16 @@ void create_event(void** event, unsigned /*flags*/) {
   *event = new Event();
 }
 
-void record_event(void* event, void* stream) { *static_cast<Event*>(event) = {&not_capturing(stream), Stream::from(stream).queued}; }
+void record_event(void* event, void* stream) {
+  *static_cast<Event*>(event) = {&not_capturing(stream), Stream::from(stream).queued};
+}
 
 void await_event(void* handle) {
   const Event& event = *static_cast<Event*>(handle);
-  if (event.stream != nullptr) event.stream->run_until(event.position);
+  if (event.stream == nullptr) return;
+  // HIP's rule, which is the stricter.
+  require(!event.stream->capture, kNotWhileCapturing);
+  event.stream->run_until(event.position);
 }
 
 void load_module(void** module, const void* image) {
@@ -122,11 +127,12 @@ void find_function(void** function, void* handle, const char* name) {
   *function = new Function{kernel, module.device};
 }
 
-void launch(void* handle, unsigned groups, unsigned groups_y, unsigned groups_z, unsigned threads, unsigned threads_y, unsigned threads_z,
-            unsigned /*shared_bytes*/, void* stream, void** arguments, void** extra) {
+void launch(void* handle, unsigned groups, unsigned groups_y, unsigned groups_z, unsigned threads, unsigned threads_y,
+            unsigned threads_z, unsigned /*shared_bytes*/, void* stream, void** arguments, void** extra) {
   const Function function = *static_cast<Function*>(handle);
   require(function.device == current_device(), kInvalidHandle);
-  require(groups != 0 && threads <= 1024 && groups_y * groups_z * threads_y * threads_z == 1 && extra == nullptr, kInvalidValue);
+  require(groups != 0 && threads <= 1024 && groups_y * groups_z * threads_y * threads_z == 1 && extra == nullptr,
+          kInvalidValue);
   const auto buffer_at = [function](void* pointer) {
     const Location location = locate(pointer, 0, function.device);
     require(location.offset == 0, kIllegalAddress);
@@ -147,7 +153,9 @@ void end_capture(void* stream, void** graph) {
   capture.reset();
 }
 
-void instantiate_graph(void** executable, void* graph, unsigned long long /*flags*/) { *executable = new Graph(*static_cast<Graph*>(graph)); }
+void instantiate_graph(void** executable, void* graph, unsigned long long /*flags*/) {
+  *executable = new Graph(*static_cast<Graph*>(graph));
+}
 
 void launch_graph(void* executable, void* stream) {
   for (const Work& work : *static_cast<Graph*>(executable)) Stream::from(stream).queue(work);

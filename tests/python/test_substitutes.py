@@ -66,6 +66,32 @@ def test_a_provider_that_is_listed_behind_what_it_stands_in_for_keeps_its_option
     run_with("cuda", keeps_its_own_options)
 
 
+def unites_options(providers, name, expected):
+    assert session(models.layers(), providers).get_provider_options()[name] == expected
+
+
+@pytest.mark.parametrize(
+    ("libraries", "providers", "name", "expected"),
+    [
+        ("rocm", ["tensorrt", ("cuda", {"gpu_mem_limit": 10**8})], ROCM, {"gpu_mem_limit": "100000000"}),
+        ("cuda", [("tensorrt", {"gpu_mem_limit": 10**8}), "cuda"], CUDA, {"gpu_mem_limit": "100000000"}),
+        ("cuda", [("gpu", {"blas": 1}), ("cuda", {"blas": 0})], CUDA, {"blas": "0"}),
+        ("cuda", ["cuda", ("cuda", {"blas": 0})], CUDA, {}),
+    ],
+)
+def test_entries_that_lead_to_one_device_unite_their_options(libraries, providers, name, expected):
+    run_with(libraries, unites_options, providers, name, expected)
+
+
+def names_the_substitutes_reason():
+    with pytest.warns(turnout.FallbackWarning, match=f"nor can {ROCM} stand in: device_id is 7"):
+        session(models.layers(), [("cuda", {"device_id": 7})])
+
+
+def test_the_warning_says_why_the_substitute_cannot_serve():
+    run_with("rocm", names_the_substitutes_reason)
+
+
 def is_turned_off():
     with pytest.warns(turnout.FallbackWarning, match=CUDA):
         assert session(models.layers(), ["cuda"], substitutes={}).get_providers() == [CPU]

@@ -32,6 +32,11 @@ def find_devices(folder: Path, providers: list[str] | None) -> list[tuple[str, i
     """Every GPU of every provider; or every device of the named providers."""
     subprocess.run([folder / "bin/turnout", "doctor"], check=True)
     report = json.loads(subprocess.check_output([folder / "bin/turnout", "doctor", "--json"]))
+    for provider in report["providers"]:
+        # Otherwise the check could pass on a vendor's OpenCL alone.
+        is_expected = DRIVERS.get(provider["name"]) in providers if providers else provider["devices"]
+        if is_expected and not provider["usable"]:
+            sys.exit(f"\n{provider['name']} cannot be used: {provider['reason']}")
     return [
         (DRIVERS[provider["name"]], device["id"])
         for provider in report["providers"]

@@ -59,7 +59,9 @@ def compare_models(provider: str, device_id: int, batches: list[int], seconds: f
                 results = np.stack([first, session.run(None, feeds)[0]])
                 error = np.linalg.norm((results - expected).reshape(2, -1), axis=1).max() / np.linalg.norm(expected)
                 row = f"{ours * 1e3:>12.2f}{theirs * 1e3:>12.2f}{theirs / ours:>7.2f}x{error:>9.0e}"
-                print(f"{network.__name__:<12}{batch:>6}{row}", flush=True)
+                print(
+                    f"{network.__name__:<12}{batch:>6}{row}{'  below the target of 1.0x' * (ours > theirs)}", flush=True
+                )
                 if not error <= TOLERANCE:
                     failures.append(f"{name} is off by {error:.0e} at batch {batch}")
         except turnout.Error as problem:

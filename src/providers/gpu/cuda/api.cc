@@ -1,5 +1,7 @@
 #include "providers/gpu/cuda/api.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -13,6 +15,8 @@ namespace {
 
 using enum ProviderCause;
 
+// CUDA 13 has dropped the GPUs before it.
+constexpr int kTuring = 75;
 constexpr std::string_view kUpdateDriver = "Update the NVIDIA driver to version 525 or later.";
 constexpr std::string_view kCrashed = "a kernel failed, and CUDA stays unusable until this process ends";
 
@@ -27,6 +31,7 @@ constexpr Meaning kMeanings[] = {
     {100, Unavailable, "the NVIDIA driver finds no GPU",
      "Check nvidia-smi and CUDA_VISIBLE_DEVICES. Start a container with --gpus all."},
     {101, Unavailable, "the NVIDIA driver has no such GPU", "Check nvidia-smi and CUDA_VISIBLE_DEVICES."},
+    {102, Unavailable, "the GPU has no valid licence", "Check the vGPU licence with nvidia-smi -q."},
     {200, Compile, "the driver refuses a kernel's code"},
     {209, Compile, "a kernel's code is for another GPU"},
     {214, Lost, "the GPU's memory has an uncorrectable error"},
@@ -34,6 +39,8 @@ constexpr Meaning kMeanings[] = {
     {221, Compile, "the driver's PTX compiler is not installed"},
     {222, Compile, "NVRTC is newer than the driver"},
     {226, Lost, kCrashed},
+    {300, Compile, "the driver refuses a kernel's code"},
+    {303, Compile, "the driver refuses a kernel's code"},
     {500, Compile, "a kernel's code lacks its entry point"},
     {700, Lost, kCrashed},
     {701, Compile, "a kernel needs more registers than the GPU has"},
@@ -52,6 +59,11 @@ constexpr Meaning kMeanings[] = {
      "Restart the machine, which finishes a driver's update."},
     {804, Unavailable, "this GPU does not support CUDA's forward compatibility",
      "Take the cuda-compat folder off the library path, or update the NVIDIA driver."},
+    {805, Unavailable, "the MPS server cannot be reached", "Check that nvidia-cuda-mps-control runs."},
+    {806, Unavailable, "the MPS server failed", "Restart nvidia-cuda-mps-control."},
+    {807, Busy, "the MPS server is not ready for new clients"},
+    {808, Busy, "the MPS server has all the clients that it allows"},
+    {809, Busy, "the MPS server has all the connections that it allows"},
     {810, Lost, "the MPS server has ended this client"},
     {911, Lost, "a device that shares the GPU's memory failed"},
 };
@@ -92,9 +104,10 @@ int Api::capability(int ordinal) const {
   return 10 * major + minor;
 }
 
-std::vector<int> usable_majors(int cuda_version) {
+std::vector<int> usable_majors(int cuda_version, int capability) {
   std::vector<int> majors = {13, 12};
-  std::erase_if(majors, [cuda_version](int major) { return major > cuda_version / 1000; });
+  std::erase_if(majors,
+                [=](int major) { return major > cuda_version / 1000 || (major >= 13 && capability < kTuring); });
   return majors;
 }
 
@@ -103,8 +116,10 @@ Nvrtc::Nvrtc(int major) : Library(toolkit_candidates("nvrtc", "cuda_nvrtc", majo
   TURNOUT_NVRTC_CALLS(TURNOUT_REQUIRE)
   // NVRTC opens its builtins by name, which outside the system's search finds them only if they are loaded already.
   int minor = 0;
-  const std::filesystem::path folder = std::filesystem::path(file.name()).parent_path();
-  if (!is_usable() || folder.empty() || version(&major, &minor) != 0) return;
+  // The loader is asked where it lies, since a bare name also finds a copy that PyTorch has loaded.
+  Dl_info loaded = {};
+  if (!is_usable() || version(&major, &minor) != 0 || dladdr(reinterpret_cast<void*>(version), &loaded) == 0) return;
+  const std::filesystem::path folder = std::filesystem::path(loaded.dli_fname).parent_path();
   const Library builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)});
 }
 
@@ -128,8 +143,7 @@ std::optional<Compiler> Nvrtc::compiler_for(int capability) const {
 Cublas::Cublas(int major)
     : Library(toolkit_candidates("cublas", "cublas", major)){TURNOUT_CUBLAS_CALLS(TURNOUT_REQUIRE)}
 
-      Cublas Cublas::open(int cuda_version) {
-  const std::vector<int> majors = usable_majors(cuda_version);
+      Cublas Cublas::open(const std::vector<int>& majors) {
   for (const int major : majors) {
     if (Cublas blas(major); blas.is_usable() || major == majors.back()) return blas;
   }

@@ -22,6 +22,7 @@
 #define TURNOUT_CUBLAS_CALLS(CALL) \
   CALL(create, cublasCreate_v2, , int(void** handle)) \
   CALL(set_stream, cublasSetStream_v2, , int(void* handle, void* stream)) \
+  CALL(set_workspace, cublasSetWorkspace_v2, , int(void* handle, void* memory, size_t bytes)) \
   CALL(set_math_mode, cublasSetMathMode, , int(void* handle, int mode)) \
   CALL(gemm, cublasGemmEx, , \
        int(void* handle, int form_a, int form_b, int m, int n, int k, const void* alpha, const void* a, int a_type, \
@@ -47,8 +48,8 @@ struct Api : Runtime {
   TURNOUT_CUDA_CALLS(TURNOUT_DECLARE_CALL)
 };
 
-/// The major versions of CUDA that Turnout knows and such a driver runs, newest first.
-std::vector<int> usable_majors(int cuda_version);
+/// The major versions of CUDA that Turnout knows and that suit such a driver and GPU, newest first.
+std::vector<int> usable_majors(int cuda_version, int capability);
 
 struct Nvrtc : Library, CompilerCalls {
   explicit Nvrtc(int major);
@@ -72,8 +73,8 @@ struct Cublas : Library {
   static constexpr int kNoReducedPrecisionSums = 16;
   static constexpr int kOutOfMemory = 3;
 
-  /// The newest that such a driver runs; or, if none opens, the last that was tried.
-  static Cublas open(int cuda_version);
+  /// The first of these that opens, or else the last.
+  static Cublas open(const std::vector<int>& majors);
   explicit Cublas(int major);
 
   TURNOUT_CUBLAS_CALLS(TURNOUT_DECLARE_CALL)

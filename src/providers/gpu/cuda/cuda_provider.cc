@@ -9,11 +9,17 @@ namespace turnout::gpu::cuda {
 namespace {
 
 constexpr int kOldestCuda = 12000;
+// What NVIDIA recommends for its largest GPUs. Without one, cuBLAS allocates inside every recorded graph.
+constexpr size_t kBlasWorkspace = size_t{32} << 20;
+
+std::vector<int> majors_for(int ordinal) {
+  return usable_majors(Api::get().cuda_version(), Api::get().capability(ordinal));
+}
 
 /// It works in the device's primary context, which the CUDA runtime, and so PyTorch, uses too.
 class CudaVendor final : public Vendor {
  public:
-  explicit CudaVendor(int ordinal) {
+  explicit CudaVendor(int ordinal) : ordinal_(ordinal) {
     int device = 0;
     api_.check(api_.device_at(&device, ordinal), "finding the device");
     api_.check(api_.retain_primary_context(&context_, device), "opening the device");
@@ -31,7 +37,7 @@ class CudaVendor final : public Vendor {
 
   bool open_blas(void* stream) override {
     if (blas_) return handle_ != nullptr;
-    const Cublas blas = Cublas::open(api_.cuda_version());
+    const Cublas blas = Cublas::open(majors_for(ordinal_));
     void* handle = nullptr;
     const int status = blas.is_usable() ? blas.create(&handle) : -1;
     if (status == Cublas::kOutOfMemory) check(status);
@@ -39,6 +45,9 @@ class CudaVendor final : public Vendor {
     if (status == 0 && blas.set_stream(handle, stream) == 0 &&
         blas.set_math_mode(handle, Cublas::kNoReducedPrecisionSums) == 0)
       handle_ = handle;
+    void* workspace = nullptr;
+    if (handle_ != nullptr && api_.allocate(&workspace, kBlasWorkspace) == 0)
+      blas.set_workspace(handle_, workspace, kBlasWorkspace);
     blas_ = blas;
     return handle_ != nullptr;
   }
@@ -67,6 +76,7 @@ class CudaVendor final : public Vendor {
   }
 
   const Api& api_ = Api::get();
+  int ordinal_;
   void* context_ = nullptr;
   std::optional<Cublas> blas_;
   void* handle_ = nullptr;
@@ -75,7 +85,7 @@ class CudaVendor final : public Vendor {
 /// From the newest NVRTC that both the driver and the device allow. `searched` gets where others were tried.
 std::optional<Compiler> find_compiler(int ordinal, std::vector<std::string>& searched) {
   const Api& api = Api::get();
-  for (const int major : usable_majors(api.cuda_version())) {
+  for (const int major : majors_for(ordinal)) {
     const Nvrtc nvrtc(major);
     if (std::optional<Compiler> compiler = nvrtc.compiler_for(api.capability(ordinal))) return compiler;
     searched.insert(searched.end(), nvrtc.searched.begin(), nvrtc.searched.end());
@@ -105,10 +115,7 @@ ProviderStatus discover() {
   return status;
 }
 
-/// CUDA 13 has dropped the GPUs before Turing.
-const char* pip_extra() {
-  return Api::get().cuda_version() >= 13000 && Api::get().capability(0) >= 75 ? "cuda" : "cuda12";
-}
+const char* pip_extra() { return majors_for(0).front() >= 13 ? "cuda" : "cuda12"; }
 
 }  // namespace
 
@@ -123,7 +130,9 @@ ProviderStatus probe() {
             .fix = fmt::format("pip install 'turnout[{}]', or install the CUDA toolkit.", pip_extra()),
             .searched = searched};
   }
-  const Cublas blas = Cublas::open(Api::get().cuda_version());
+  // NVRTC opens a second library only when it compiles. If that fails, the worker reports the error as the reason.
+  compiler->build({"probe", "empty", fmt::format("#define GROUP_SIZE 1\n{}\nKERNEL probe() {{}}", stream_prelude())});
+  const Cublas blas = Cublas::open(majors_for(0));
   status.notes = {fmt::format("Kernels are compiled by {}.", compiler->identity()),
                   blas.is_usable() ? fmt::format("Large matrix products use cuBLAS ({}).", blas.file.name())
                                    : fmt::format("cuBLAS was not found, so all matrix products use Turnout's own, "

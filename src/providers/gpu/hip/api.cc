@@ -1,5 +1,9 @@
 #include "providers/gpu/hip/api.h"
 
+#include <dlfcn.h>
+
+#include <algorithm>
+
 #include "base/error.h"
 #include "providers/package_folders.h"
 
@@ -46,6 +50,14 @@ std::vector<std::string> candidates_of(std::string_view library, const std::vect
   return all;
 }
 
+/// A runtime that the application has loaded, as PyTorch loads its own, comes first: two do not get along.
+std::vector<std::string> runtime_candidates() {
+  std::vector<std::string> candidates = candidates_of("amdhip64", {7, 6, 5});
+  std::ranges::stable_partition(
+      candidates, [](const std::string& name) { return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr; });
+  return candidates;
+}
+
 std::vector<std::string> compiler_candidates(const Api& api) {
   std::vector<std::string> candidates = candidates_of("hiprtc", {api.major()});
   // Early releases of ROCm 5 have it inside the runtime.
@@ -55,7 +67,7 @@ std::vector<std::string> compiler_candidates(const Api& api) {
 
 }  // namespace
 
-Api::Api() : Runtime(candidates_of("amdhip64", {7, 6, 5}), "HIP", kMeanings) {
+Api::Api() : Runtime(runtime_candidates(), "HIP", kMeanings) {
   TURNOUT_RUNTIME_CALLS(TURNOUT_REQUIRE)
   TURNOUT_HIP_CALLS(TURNOUT_REQUIRE)
   if (!is_usable()) return;

@@ -184,7 +184,7 @@ std::unique_ptr<Function> StreamDriver::load(const Source& source, std::string_v
   try {
     return load_module(source, std::string(binary));
   } catch (const ProviderError& error) {
-    if (error.cause() != ProviderCause::Compile) throw;
+    if (error.cause() == ProviderCause::OutOfMemory) throw;
     return nullptr;
   }
 }
@@ -215,7 +215,8 @@ void StreamDriver::multiply(const BlasProduct& product) {
 std::unique_ptr<Recording> StreamDriver::record(FunctionRef<void()> launches) {
   if (runtime_.instantiate_graph == nullptr) return nullptr;
   const OnDevice current(*vendor_);
-  const std::lock_guard lock(queue_mutex_);
+  // HIP refuses a wait for any of the stream's events during a capture, so copies must not be under way either.
+  const std::scoped_lock lock(staging_mutex_, queue_mutex_);
   if (runtime_.begin_capture(stream_, kCaptureThreadLocal) != 0) return nullptr;
   std::exception_ptr interruption;
   bool is_whole = false;
