@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "ops/convert.h"
 #include "providers/gpu/cuda/cuda_provider.h"
 #include "providers/gpu/hip/hip_provider.h"
 #include "providers/gpu/opencl/opencl_provider.h"
@@ -98,11 +99,16 @@ void ObservedDriver::launch(const gpu::Function& function, size_t groups, std::s
 void ObservedDriver::multiply(const gpu::BlasProduct& p) {
   launched.insert("blas");
   if (!multiplies_on_host) return driver_->multiply(p);
-  std::vector<float> a(p.rows * p.depth);
-  std::vector<float> b(p.depth * p.columns);
+  const DataType stored = p.has_halves ? DataType::Float16 : DataType::Float32;
+  const auto read = [&](gpu::Address address, size_t size) {
+    Tensor values(stored, {static_cast<int64_t>(size)});
+    download(address, values.data(), values.byte_size());
+    const Tensor floats = converted<float>(values);
+    return std::vector<float>(floats.data<float>(), floats.data<float>() + size);
+  };
+  const std::vector<float> a = read(p.a, p.rows * p.depth);
+  const std::vector<float> b = read(p.b, p.depth * p.columns);
   std::vector<float> c(p.rows * p.columns);
-  download(p.a, a.data(), a.size() * sizeof(float));
-  download(p.b, b.data(), b.size() * sizeof(float));
   for (size_t i = 0; i < c.size(); ++i) {
     const size_t row = i / p.columns;
     const size_t column = i % p.columns;
@@ -111,7 +117,9 @@ void ObservedDriver::multiply(const gpu::BlasProduct& p) {
               b[p.transpose_b ? column * p.depth + k : k * p.columns + column];
     }
   }
-  upload(c.data(), p.c, c.size() * sizeof(float));
+  Tensor result(stored, {std::ssize(c)});
+  convert_elements(make_vector(c), result);
+  upload(result.data(), p.c, result.byte_size());
 }
 
 ObservedContext& ObservedContext::shared() {

@@ -41,7 +41,7 @@ class ObservedDriver final : public gpu::Driver {
   std::unique_ptr<gpu::Function> load(const gpu::Source& source, std::string_view binary) override;
   void launch(const gpu::Function& function, size_t groups, std::span<const gpu::Argument> arguments) override;
   bool has_blas() override { return multiplies_on_host || driver_->has_blas(); }
-  bool has_blas_for_halves() override { return !multiplies_on_host && driver_->has_blas_for_halves(); }
+  bool has_blas_for_halves() override { return multiplies_on_host || driver_->has_blas_for_halves(); }
   void multiply(const gpu::BlasProduct& product) override;
 
   /// Stands for an update of the driver.

@@ -94,7 +94,7 @@ TEST_F(Simulated, DISABLED_EveryKernel) {
   }
   for (const auto build : {movements<Int8>, movements<Float16>, movements<Float32>, movements<Int64>})
     EXPECT_EQ(difference(build), "");
-  EXPECT_EQ(difference(products, false, true), "");
+  for (const bool stores_halves : {false, true}) EXPECT_EQ(difference(products, stores_halves, true), "");
   // Every thread finds a fault, and only one may describe it.
   gpu::GpuDevice device(observed_->context, {});
   Builder faulty;
