@@ -37,7 +37,8 @@ void compiler_version(int* major, int* minor) {
 void architecture_count(int* count) { *count = kArchitectures.size(); }
 void architectures(int* list) { std::ranges::copy(kArchitectures, list); }
 
-void create(void** program, const char* text, const char* /*name*/, int /*headers*/, const char** /*texts*/, const char** /*names*/) {
+void create(void** program, const char* text, const char* /*name*/, int /*headers*/, const char** /*texts*/,
+            const char** /*names*/) {
   *program = new Program{text};
 }
 
@@ -49,14 +50,19 @@ void compile(void* handle, int count, const char** options) {
   }
   const size_t at = program.text.find(kStreamPrelude);
   require(at != std::string::npos, 6);
-  program.image = std::string(kImageMark) + std::string(program.text).replace(at, kStreamPrelude.size(), kOpenClPrelude);
+  program.image =
+      std::string(kImageMark) + std::string(program.text).replace(at, kStreamPrelude.size(), kOpenClPrelude);
 }
 
 void log_size(void* /*program*/, size_t* size) { *size = kLog.size() + 1; }
 void read_log(void* /*program*/, char* text) { std::memcpy(text, kLog.data(), kLog.size() + 1); }
 void ptx_size(void* program, size_t* size) { *size = program_of(program).image.size() + 1; }
-void code_size(void* program, size_t* size) { *size = program_of(program).is_virtual ? 0 : program_of(program).image.size() + 1; }
-void code(void* program, char* text) { std::memcpy(text, program_of(program).image.c_str(), program_of(program).image.size() + 1); }
+void code_size(void* program, size_t* size) {
+  *size = program_of(program).is_virtual ? 0 : program_of(program).image.size() + 1;
+}
+void code(void* program, char* text) {
+  std::memcpy(text, program_of(program).image.c_str(), program_of(program).image.size() + 1);
+}
 void destroy(void** program) { delete &program_of(*program); }
 
 }  // namespace

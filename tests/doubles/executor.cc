@@ -58,9 +58,11 @@ void run(cl_kernel kernel, size_t groups, size_t threads) {
 
 /// CUDA knows a kernel's parameters from its code, and the caller gives no sizes. So the compiler is asked.
 size_t size_of(const std::string& type, const std::string& text) {
-  static std::map<std::string, size_t> sizes = {{"int", 4}, {"uint", 4}, {"u32", 4}, {"float", 4}, {"long", 8}, {"i64", 8}, {"u64", 8}};
+  static std::map<std::string, size_t> sizes = {{"int", 4},  {"uint", 4}, {"u32", 4}, {"float", 4},
+                                                {"long", 8}, {"i64", 8},  {"u64", 8}};
   if (const auto known = sizes.find(type); known != sizes.end()) return known->second;
-  cl_kernel query = build(text + "\n__kernel void query(__global ulong* size) { *size = sizeof(" + type + "); }", "query");
+  cl_kernel query =
+      build(text + "\n__kernel void query(__global ulong* size) { *size = sizeof(" + type + "); }", "query");
   size_t& size = sizes[type];
   Buffer* answer = create_buffer(sizeof(size));
   check(clSetKernelArg(query, 0, sizeof(cl_mem), &answer));
@@ -103,13 +105,15 @@ Kernel* build_kernel(const std::string& text, const std::string& entry) {
 std::function<void()> prepare_launch(Kernel* kernel, size_t groups, size_t threads, void** arguments,
                                      const std::function<Buffer*(void*)>& buffer_at) {
   std::vector<std::string> values;
-  for (const size_t size : kernel->sizes) values.emplace_back(static_cast<const char*>(arguments[values.size()]), size != 0 ? size : sizeof(void*));
+  for (const size_t size : kernel->sizes)
+    values.emplace_back(static_cast<const char*>(arguments[values.size()]), size != 0 ? size : sizeof(void*));
   return [=] {
     for (cl_uint i = 0; i < values.size(); ++i) {
       void* pointer = nullptr;
       if (kernel->sizes[i] == 0) std::memcpy(&pointer, values[i].data(), sizeof(pointer));
       Buffer* buffer = pointer != nullptr ? buffer_at(pointer) : nullptr;
-      check(clSetKernelArg(kernel->handle, i, values[i].size(), kernel->sizes[i] == 0 ? static_cast<const void*>(&buffer) : values[i].data()));
+      check(clSetKernelArg(kernel->handle, i, values[i].size(),
+                           kernel->sizes[i] == 0 ? static_cast<const void*>(&buffer) : values[i].data()));
     }
     run(kernel->handle, groups, threads);
   };

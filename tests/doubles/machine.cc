@@ -129,4 +129,6 @@ DOUBLE_EXPORT int double_count(const char* name) {
 }
 
 /// The device that is current on this thread, or -1.
-DOUBLE_EXPORT int double_current_device() { return gpu_double::device_stack().empty() ? -1 : gpu_double::device_stack().back(); }
+DOUBLE_EXPORT int double_current_device() {
+  return gpu_double::device_stack().empty() ? -1 : gpu_double::device_stack().back();
+}
