@@ -56,7 +56,7 @@ class Resolver {
   Candidate resolve(const ProviderChoice& choice) const {
     Candidate asked = resolve_itself(choice);
     asked.requested_names = {choice.name};
-    if (to_lower(choice.name) != kAnyGpu) asked.requested_names = {asked.choice.name, asked.short_name};
+    if (to_lower(choice.name) != kAnyGpu) asked.requested_names = {choice.name, asked.choice.name, asked.short_name};
     if (asked.is_usable()) return asked;
     std::string refusals;
     ProviderChoice other = choice;
