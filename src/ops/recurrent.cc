@@ -19,7 +19,6 @@ namespace {
 using Cell = Recurrent::Cell;
 using Direction = Recurrent::Direction;
 using Activation = Recurrent::Activation;
-using enum Recurrent::Input;
 
 constexpr Activation kActivations[] = {
     {"sigmoid", UnaryKind::Sigmoid},
@@ -69,13 +68,15 @@ class Stepper {
  public:
   Stepper(const Recurrent& op, std::span<const Tensor> inputs, int64_t direction)
       : op_(op),
-        width_(inputs[kX].shape()[2]),
-        hidden_(inputs[kRecurrence].shape()[2]),
+        width_(inputs[Recurrent::kX].shape()[2]),
+        hidden_(inputs[Recurrent::kRecurrence].shape()[2]),
         rows_(op.gates() * hidden_),
-        weights_(inputs[kWeights].data<T>() + direction * rows_ * width_),
-        recurrence_(inputs[kRecurrence].data<T>() + direction * rows_ * hidden_),
-        bias_(inputs[kBias].data<T>() + direction * 2 * rows_),
-        peepholes_(inputs[kPeepholes].size() != 0 ? inputs[kPeepholes].data<T>() + direction * 3 * hidden_ : nullptr),
+        weights_(inputs[Recurrent::kWeights].data<T>() + direction * rows_ * width_),
+        recurrence_(inputs[Recurrent::kRecurrence].data<T>() + direction * rows_ * hidden_),
+        bias_(inputs[Recurrent::kBias].data<T>() + direction * 2 * rows_),
+        peepholes_(inputs[Recurrent::kPeepholes].size() != 0
+                       ? inputs[Recurrent::kPeepholes].data<T>() + direction * 3 * hidden_
+                       : nullptr),
         activations_(op.activations.data() + direction * std::ssize(op.activations) / op.directions()),
         sums_(rows_),
         reset_state_(hidden_) {}
@@ -148,24 +149,25 @@ class Stepper {
 
 template <typename T>
 void run_sequences(const Recurrent& op, const Operands& operands) {
-  const Shape& x_shape = operands.input(kX).shape();
+  const Shape& x_shape = operands.input(Recurrent::kX).shape();
   const int64_t steps = x_shape[op.batch_first ? 1 : 0];
   const int64_t batch = x_shape[op.batch_first ? 0 : 1];
-  const int64_t hidden = operands.input(kRecurrence).shape()[2];
+  const int64_t hidden = operands.input(Recurrent::kRecurrence).shape()[2];
   const int64_t count = op.directions();
-  const std::vector<int64_t> lengths = Recurrent::sequence_lengths(operands.optional_input(kLengths), batch, steps);
+  const std::vector<int64_t> lengths =
+      Recurrent::sequence_lengths(operands.optional_input(Recurrent::kLengths), batch, steps);
 
-  std::array<Tensor, kPeepholes + 1> inputs;
+  std::array<Tensor, Recurrent::kPeepholes + 1> inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (i != kLengths && operands.optional_input(i) != nullptr) inputs[i] = converted<T>(operands.input(i));
+    if (i != Recurrent::kLengths && operands.optional_input(i) != nullptr) inputs[i] = converted<T>(operands.input(i));
   }
   const auto or_zeros = [&](size_t index, int64_t size) {
     return inputs[index].size() != 0 ? inputs[index].clone() : zeros(kDataTypeOf<T>, {size});
   };
-  inputs[kBias] = or_zeros(kBias, count * 2 * op.gates() * hidden);
+  inputs[Recurrent::kBias] = or_zeros(Recurrent::kBias, count * 2 * op.gates() * hidden);
   Tensor all = zeros(kDataTypeOf<T>, {steps, count, batch, hidden});
-  Tensor last_hidden = or_zeros(kInitialHidden, count * batch * hidden);
-  Tensor last_cell = or_zeros(kInitialCell, count * batch * hidden);
+  Tensor last_hidden = or_zeros(Recurrent::kInitialHidden, count * batch * hidden);
+  Tensor last_cell = or_zeros(Recurrent::kInitialCell, count * batch * hidden);
 
   for (int64_t d = 0; d < count; ++d) {
     Stepper<T> stepper(op, inputs, d);
@@ -175,7 +177,7 @@ void run_sequences(const Recurrent& op, const Operands& operands) {
       for (int64_t done = 0; done < lengths[b]; ++done) {
         const int64_t t = d == 1 || op.direction == Direction::Reverse ? lengths[b] - 1 - done : done;
         const int64_t row = op.batch_first ? b * steps + t : t * batch + b;
-        stepper.step(inputs[kX].data<T>() + row * x_shape[2], h, last_cell.data<T>() + state);
+        stepper.step(inputs[Recurrent::kX].data<T>() + row * x_shape[2], h, last_cell.data<T>() + state);
         std::copy_n(h, hidden,
                     all.data<T>() + (op.batch_first ? row * count + d : (t * count + d) * batch + b) * hidden);
       }

@@ -53,8 +53,9 @@ std::vector<std::string> candidates_of(std::string_view library, const std::vect
 /// A runtime that the application has loaded, as PyTorch loads its own, comes first: two do not get along.
 std::vector<std::string> runtime_candidates() {
   std::vector<std::string> candidates = candidates_of("amdhip64", {7, 6, 5});
-  std::ranges::stable_partition(
-      candidates, [](const std::string& name) { return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr; });
+  std::stable_partition(candidates.begin(), candidates.end(), [](const std::string& name) {
+    return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  });
   return candidates;
 }
 
