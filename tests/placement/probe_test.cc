@@ -10,7 +10,7 @@
 namespace turnout {
 namespace {
 
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 ProviderStatus probe_with_script(const std::string& body, std::chrono::milliseconds limit = 20'000ms) {
   const std::filesystem::path script = ::testing::TempDir() + "worker" + std::to_string(getpid());
