@@ -13,7 +13,7 @@ namespace {
 
 using enum BinaryKind;
 
-Types allowed_types(BinaryKind kind) {
+Types binary_types(BinaryKind kind) {
   if (kind == And || kind == Or || kind == Xor) return Types::Bool;
   if (kind == BitwiseAnd || kind == BitwiseOr || kind == BitwiseXor || kind == ShiftLeft || kind == ShiftRight) {
     return Types::Integer;
@@ -133,7 +133,7 @@ OperatorPtr make_shift(NodeReader& node) {
   return std::make_shared<const Binary>(node.choice<bool>("direction", {"LEFT", "RIGHT"}) ? ShiftRight : ShiftLeft);
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kBinaryOperators[] = {
     {"Add", 1, 2, 1, make_binary<Add>},
     {"And", 1, 2, 1, make_binary<And>},
     {"BitShift", 11, 2, 1, make_shift},
@@ -156,10 +156,10 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable binary_operators() { return kRows; }
+OperatorTable binary_operators() { return kBinaryOperators; }
 
 void Binary::infer(Inference& node) const {
-  require_type(node, 0, allowed_types(kind));
+  require_type(node, 0, binary_types(kind));
   if (kind == Pow) {
     require_type(node, 1, Types::Numeric);
   } else {

@@ -20,14 +20,14 @@ void infer_cast(Inference& node, DataType to) {
   node.set_elements(0, std::move(*elements));
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kCastOperators[] = {
     {"Cast", 6, 1, 1, make<Cast>},
     {"CastLike", 15, 2, 1, make<CastLike>},
 };
 
 }  // namespace
 
-OperatorTable cast_operators() { return kRows; }
+OperatorTable cast_operators() { return kCastOperators; }
 
 Cast::Cast(NodeReader& node) : to(node.data_type("to")) {}
 

@@ -39,7 +39,7 @@ OperatorPtr make_compare(NodeReader& node) {
   return with_old_broadcasting(std::make_shared<const Compare>(kRelation), node, true);
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kComparisonOperators[] = {
     {"Equal", 1, 2, 1, make_compare<Relation::Equal>},
     {"Greater", 1, 2, 1, make_compare<Relation::Greater>},
     {"GreaterOrEqual", 12, 2, 1, make_compare<Relation::GreaterOrEqual>},
@@ -52,7 +52,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable comparison_operators() { return kRows; }
+OperatorTable comparison_operators() { return kComparisonOperators; }
 
 void IsNaN::infer(Inference& node) const { infer_test_of_reals(node); }
 

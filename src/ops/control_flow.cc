@@ -84,14 +84,14 @@ bool widen(Fact& carried, const Fact& initial, const Fact& next) {
   return carried.shape != before.shape || carried.is_optional != before.is_optional;
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kControlFlowOperators[] = {
     {"If", 1, 1, {1, Arity::kAny}, make<If>},
     {"Loop", 1, {0, Arity::kAny}, {1, Arity::kAny}, make<Loop>},
 };
 
 }  // namespace
 
-OperatorTable control_flow_operators() { return kRows; }
+OperatorTable control_flow_operators() { return kControlFlowOperators; }
 
 If::If(NodeReader& node) {
   for (const std::string_view name : {"then_branch", "else_branch"}) {

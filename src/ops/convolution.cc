@@ -108,14 +108,14 @@ Dims transposed_sizes(const ConvTranspose& op, std::span<const Dim> input, std::
   return sizes;
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kConvolutionOperators[] = {
     {"Conv", 1, {2, 3}, 1, make<Conv>},
     {"ConvTranspose", 1, {2, 3}, 1, make<ConvTranspose>},
 };
 
 }  // namespace
 
-OperatorTable convolution_operators() { return kRows; }
+OperatorTable convolution_operators() { return kConvolutionOperators; }
 
 Conv::Conv(NodeReader& node) : window(node), group(read_group(node)) {}
 

@@ -45,13 +45,13 @@ struct Cumulative final : Operator {
   bool reverse;
 };
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kCumulativeOperators[] = {
     {"CumProd", 26, 2, 1, make<Cumulative, true>},
     {"CumSum", 11, 2, 1, make<Cumulative, false>},
 };
 
 }  // namespace
 
-OperatorTable cumulative_operators() { return kRows; }
+OperatorTable cumulative_operators() { return kCumulativeOperators; }
 
 }  // namespace turnout

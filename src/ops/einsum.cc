@@ -99,13 +99,13 @@ void contract_all(const Equation& equation, const Operands& operands) {
   convert_elements(product.tensor, operands.output());
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kEinsumOperators[] = {
     {"Einsum", 12, {1, Arity::kAny}, 1, make<Einsum>},
 };
 
 }  // namespace
 
-OperatorTable einsum_operators() { return kRows; }
+OperatorTable einsum_operators() { return kEinsumOperators; }
 
 Einsum::Einsum(NodeReader& node) {
   std::string text = node.text("equation");

@@ -21,7 +21,7 @@ void copy_slices(const Tensor& source, const Slices& slices, Tensor& target) {
   });
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kGatherOperators[] = {
     {"Gather", 1, 2, 1, make<Gather>},
     {"GatherElements", 11, 2, 1, make<GatherElements>},
     {"GatherND", 11, 2, 1, make<GatherND>},
@@ -29,7 +29,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable gather_operators() { return kRows; }
+OperatorTable gather_operators() { return kGatherOperators; }
 
 Gather::Gather(NodeReader& node) : axis(node.integer("axis", 0)) {}
 

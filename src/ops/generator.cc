@@ -72,7 +72,7 @@ struct OneHot final : Operator {
   int64_t axis;
 };
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kGeneratorOperators[] = {
     {"ConstantOfShape", 9, 1, 1, make<ConstantOfShape>},
     {"EyeLike", 9, 1, 1, make<EyeLike>},
     {"OneHot", 9, 3, 1, make<OneHot>},
@@ -81,7 +81,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable generator_operators() { return kRows; }
+OperatorTable generator_operators() { return kGeneratorOperators; }
 
 ConstantOfShape::ConstantOfShape(NodeReader& node)
     : value(Fact::of(std::make_shared<const Constant>(node.has("value") ? node.tensor("value") : make_scalar(0.0F)))) {

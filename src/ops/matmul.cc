@@ -83,14 +83,14 @@ void multiply_and_add(const Gemm& gemm, const Tensor& a, const Tensor& b, const 
   }
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kMatmulOperators[] = {
     {"Gemm", 1, {2, 3}, 1, make<Gemm>},
     {"MatMul", 1, 2, 1, make<MatMul>},
 };
 
 }  // namespace
 
-OperatorTable matmul_operators() { return kRows; }
+OperatorTable matmul_operators() { return kMatmulOperators; }
 
 Dims matmul_shape(const Dims& a, const Dims& b) {
   if (a.empty() || b.empty() || provably_differ(a.back(), b.size() > 1 ? b.end()[-2] : b.back())) {

@@ -42,7 +42,7 @@ struct Trilu final : Operator {
   bool upper;
 };
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kMovementOperators[] = {
     {"Concat", 1, {1, Arity::kAny}, 1, make<Concat>},
     {"DepthToSpace", 1, 1, 1, make<BlockShuffle, true>},
     {"Expand", 8, 2, 1, make<Expand>},
@@ -54,7 +54,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable movement_operators() { return kRows; }
+OperatorTable movement_operators() { return kMovementOperators; }
 
 Transpose::Transpose(NodeReader& node) {
   if (node.has("perm")) perm = node.integers("perm");

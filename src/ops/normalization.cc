@@ -167,7 +167,7 @@ void apply_softmax(SoftmaxKind kind, double* x, int64_t end, int64_t step) {
   for (int64_t i = 0; i < end; i += step) x[i] = gives_logarithm ? x[i] - log_sum : x[i] / sum;
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kNormalizationOperators[] = {
     {"BatchNormalization", 1, 5, {1, 5}, make<BatchNormalization>},
     {"GroupNormalization", 18, 3, 1, make<GroupNormalization, true>},
     {"Hardmax", 1, 1, 1, make<Softmax, SoftmaxKind::Hardmax>},
@@ -183,7 +183,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable normalization_operators() { return kRows; }
+OperatorTable normalization_operators() { return kNormalizationOperators; }
 
 Softmax::Softmax(NodeReader& node, SoftmaxKind kind)
     : kind(kind), axis(node.integer("axis", node.opset() < 13 ? 1 : -1)), spans_trailing_axes(node.opset() < 13) {}

@@ -11,13 +11,13 @@
 namespace turnout {
 namespace {
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kPadOperators[] = {
     {"Pad", 1, {1, 4}, 1, make<Pad>},
 };
 
 }  // namespace
 
-OperatorTable pad_operators() { return kRows; }
+OperatorTable pad_operators() { return kPadOperators; }
 
 Pad::Pad(NodeReader& node) : mode(node.choice<PadMode>("mode", {"constant", "reflect", "edge", "wrap"})) {
   if (node.opset() < 11) {

@@ -81,7 +81,7 @@ void find_maxima(const Pool& pool, const std::vector<WindowAxis>& axes, const Te
 double lp_term(double x, int64_t p) { return std::pow(std::fabs(x), static_cast<double>(p)); }
 double lp_root(double sum, int64_t p) { return std::pow(sum, 1 / static_cast<double>(p)); }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kPoolingOperators[] = {
     {"AveragePool", 1, 1, 1, make<Pool, PoolKind::Average>},
     {"GlobalAveragePool", 1, 1, 1, make<GlobalPool, PoolKind::Average>},
     {"GlobalLpPool", 2, 1, 1, make<GlobalPool, PoolKind::Lp>},
@@ -92,7 +92,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable pooling_operators() { return kRows; }
+OperatorTable pooling_operators() { return kPoolingOperators; }
 
 Pool::Pool(NodeReader& node, PoolKind kind)
     : kind(kind),

@@ -189,7 +189,7 @@ void run_sequences(const Recurrent& op, const Operands& operands) {
   }
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kRecurrentOperators[] = {
     {"GRU", 1, {3, 6}, {0, 2}, make<Recurrent, Cell::Gru>},
     {"LSTM", 1, {3, 8}, {0, 3}, make<Recurrent, Cell::Lstm>},
     {"RNN", 1, {3, 6}, {0, 2}, make<Recurrent, Cell::Rnn>},
@@ -197,7 +197,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable recurrent_operators() { return kRows; }
+OperatorTable recurrent_operators() { return kRecurrentOperators; }
 
 void Recurrent::Activation::apply(std::span<double> values) const {
   const double a = alpha.value_or(1);

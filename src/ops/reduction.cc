@@ -14,8 +14,6 @@
 namespace turnout {
 namespace {
 
-using enum ReduceKind;
-
 std::vector<bool> mark_axes(const Reduce& op, size_t rank, std::span<const int64_t> axes) {
   std::vector<bool> reduced(rank, axes.empty() && !op.noop_with_empty_axes);
   for (const int64_t axis : axes) reduced[normalize_axis(axis, rank)] = true;
@@ -71,6 +69,7 @@ void log_sum_exp(const Folding<double>& folding) {
 
 template <typename T>
 void reduce(ReduceKind kind, const Tensor& input, const Shape& kept, Tensor& output) {
+  using enum ReduceKind;
   Tensor work = workspace<T>(output);
   const Folding<T> folding(input, kept, work);
   if (kind == Max) folding.fold(extreme<T>(input.type(), false), [](T r, T x, int64_t) { return larger(r, x); });
@@ -95,25 +94,25 @@ void reduce(ReduceKind kind, const Tensor& input, const Shape& kept, Tensor& out
 }
 
 template <ReduceKind kKind>
-constexpr OperatorRow row(std::string_view name) {
+constexpr OperatorRow reduce_row(std::string_view name) {
   return {name, 1, {1, 2}, 1, make<Reduce, kKind>};
 }
 
-constexpr OperatorRow kRows[] = {
-    row<L1>("ReduceL1"),         row<L2>("ReduceL2"),
-    row<LogSum>("ReduceLogSum"), row<LogSumExp>("ReduceLogSumExp"),
-    row<Max>("ReduceMax"),       row<Mean>("ReduceMean"),
-    row<Min>("ReduceMin"),       row<Prod>("ReduceProd"),
-    row<Sum>("ReduceSum"),       row<SumSquare>("ReduceSumSquare"),
+constexpr OperatorRow kReductionOperators[] = {
+    reduce_row<ReduceKind::L1>("ReduceL1"),         reduce_row<ReduceKind::L2>("ReduceL2"),
+    reduce_row<ReduceKind::LogSum>("ReduceLogSum"), reduce_row<ReduceKind::LogSumExp>("ReduceLogSumExp"),
+    reduce_row<ReduceKind::Max>("ReduceMax"),       reduce_row<ReduceKind::Mean>("ReduceMean"),
+    reduce_row<ReduceKind::Min>("ReduceMin"),       reduce_row<ReduceKind::Prod>("ReduceProd"),
+    reduce_row<ReduceKind::Sum>("ReduceSum"),       reduce_row<ReduceKind::SumSquare>("ReduceSumSquare"),
 };
 
 }  // namespace
 
-OperatorTable reduction_operators() { return kRows; }
+OperatorTable reduction_operators() { return kReductionOperators; }
 
 Reduce::Reduce(NodeReader& node, ReduceKind kind)
     : kind(kind), keep_dims(node.flag("keepdims", true)), noop_with_empty_axes(node.flag("noop_with_empty_axes")) {
-  const bool axes_are_input = node.opset() >= (kind == Sum ? 13 : 18);
+  const bool axes_are_input = node.opset() >= (kind == ReduceKind::Sum ? 13 : 18);
   require(!axes_are_input || !node.has("axes"), ErrorCode::InvalidGraph,
           "at opset {} the axes are an input, not an attribute", node.opset());
   node.move_integers_to_input("axes", 1);
@@ -124,7 +123,7 @@ std::vector<bool> Reduce::reduced_axes(size_t rank, const Tensor* axes) const {
 }
 
 void Reduce::infer(Inference& node) const {
-  require_type(node, 0, kind == Max || kind == Min ? Types::NumericOrBool : Types::Numeric);
+  require_type(node, 0, kind == ReduceKind::Max || kind == ReduceKind::Min ? Types::NumericOrBool : Types::Numeric);
   const auto axes = node.has_input(1) ? known_integers(node, 1) : std::vector<int64_t>();
   if (axes && axes->empty() && !noop_with_empty_axes && !keep_dims) return node.set_shape(0, {});
   const Dims& input = node.shape(0);
@@ -146,7 +145,7 @@ void Reduce::evaluate(const Operands& operands) const {
   Shape kept = x.shape();
   const std::vector<bool> reduced = reduced_axes(kept.size(), operands.optional_input(1));
   for (size_t axis = 0; axis < kept.size(); ++axis) kept[axis] = reduced[axis] ? 1 : kept[axis];
-  if (is_floating(x.type()) || kind == L2 || kind == LogSum || kind == LogSumExp) {
+  if (is_floating(x.type()) || kind == ReduceKind::L2 || kind == ReduceKind::LogSum || kind == ReduceKind::LogSumExp) {
     reduce<double>(kind, x, kept, operands.output());
   } else if (x.type() == DataType::UInt64) {
     reduce<uint64_t>(kind, x, kept, operands.output());

@@ -155,7 +155,7 @@ OperatorPtr make_dropout(NodeReader& node) {
   return make<Identity>(node);
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kReshapeOperators[] = {
     {"Dropout", 1, {1, 3}, {1, 2}, make_dropout},
     {"Flatten", 1, 1, 1, make<Flatten>},
     {"Identity", 1, 1, 1, make<Identity>},
@@ -168,7 +168,7 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable reshape_operators() { return kRows; }
+OperatorTable reshape_operators() { return kReshapeOperators; }
 
 void Identity::infer(Inference& node) const { node.set_fact(0, without_constant(node.input(0))); }
 

@@ -121,14 +121,14 @@ void interpolate(const Resize& op, const std::vector<ResizedAxis>& axes, const T
   store(current, output);
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kResizeOperators[] = {
     {"Resize", 10, {1, 4}, 1, make<Resize>},
     {"Upsample", 7, {1, 2}, 1, make<Resize>, 9},
 };
 
 }  // namespace
 
-OperatorTable resize_operators() { return kRows; }
+OperatorTable resize_operators() { return kResizeOperators; }
 
 Resize::Resize(NodeReader& node)
     : axes(node.integers("axes")),

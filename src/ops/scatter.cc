@@ -91,7 +91,7 @@ struct Scatter final : Operator {
   std::optional<int64_t> axis;
 };
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kScatterOperators[] = {
     {"Scatter", 9, 3, 1, make<Scatter, true>, 10},
     {"ScatterElements", 11, 3, 1, make<Scatter, true>},
     {"ScatterND", 11, 3, 1, make<Scatter, false>},
@@ -99,6 +99,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable scatter_operators() { return kRows; }
+OperatorTable scatter_operators() { return kScatterOperators; }
 
 }  // namespace turnout

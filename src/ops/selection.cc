@@ -186,7 +186,7 @@ struct Compress final : Operator {
   std::optional<int64_t> axis;
 };
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kSelectionOperators[] = {
     {"ArgMax", 1, 1, 1, make<ArgExtreme, true>}, {"ArgMin", 1, 1, 1, make<ArgExtreme, false>},
     {"Compress", 9, 2, 1, make<Compress>},       {"NonZero", 9, 1, 1, make<NonZero>},
     {"TopK", 1, {1, 2}, 2, make<TopK>},
@@ -194,6 +194,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable selection_operators() { return kRows; }
+OperatorTable selection_operators() { return kSelectionOperators; }
 
 }  // namespace turnout

@@ -243,7 +243,7 @@ struct OptionalGetElement final : DynamicOperator {
   }
 };
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kSequenceOperators[] = {
     {"ConcatFromSequence", 11, 1, 1, make<ConcatFromSequence>},
     {"Optional", 15, {0, 1}, 1, make<MakeOptional>},
     {"OptionalGetElement", 15, 1, 1, make<OptionalGetElement>},
@@ -259,6 +259,6 @@ constexpr OperatorRow kRows[] = {
 
 }  // namespace
 
-OperatorTable sequence_operators() { return kRows; }
+OperatorTable sequence_operators() { return kSequenceOperators; }
 
 }  // namespace turnout

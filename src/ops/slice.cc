@@ -44,7 +44,7 @@ struct Stretch {
   Dim count;
 };
 
-void track(Inference& node, const Stretch& stretch) {
+void track_stretch(Inference& node, const Stretch& stretch) {
   const std::optional<Dims> all = tracked_elements(node.input(0));
   if (!all || !stretch.first.is_constant() || !stretch.count.is_constant()) return;
   Dims chosen;
@@ -53,14 +53,14 @@ void track(Inference& node, const Stretch& stretch) {
   node.set_elements(0, std::move(chosen));
 }
 
-constexpr OperatorRow kRows[] = {
+constexpr OperatorRow kSliceOperators[] = {
     {"Slice", 1, {1, 5}, 1, make<Slice>},
     {"Split", 1, {1, 2}, {1, Arity::kAny}, make<Split>},
 };
 
 }  // namespace
 
-OperatorTable slice_operators() { return kRows; }
+OperatorTable slice_operators() { return kSliceOperators; }
 
 Slice::Slice(NodeReader& node) {
   if (node.opset() < 10) {
@@ -97,7 +97,7 @@ void Slice::infer(Inference& node) const {
     shape[axes[i]] = stretch ? stretch->count : Dim::fresh();
   }
   node.set_shape(0, shape);
-  if (stretch && shape.size() == 1) track(node, *stretch);
+  if (stretch && shape.size() == 1) track_stretch(node, *stretch);
 }
 
 BoxLayout Slice::source_box(const Operands& operands) const {

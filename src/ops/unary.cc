@@ -14,7 +14,7 @@ namespace {
 
 using enum UnaryKind;
 
-Types allowed_types(UnaryKind kind) {
+Types unary_types(UnaryKind kind) {
   if (kind == Not) return Types::Bool;
   if (kind == BitwiseNot) return Types::Integer;
   const bool takes_integers =
@@ -94,7 +94,7 @@ void apply_to_integers(UnaryKind kind, const Tensor& input, Tensor& output) {
   store(work, output);
 }
 
-void track(UnaryKind kind, Inference& node) {
+void track_unary(UnaryKind kind, Inference& node) {
   std::optional<Dims> elements = tracked_elements(node.input(0));
   if (!elements) return;
   for (Dim& element : *elements) {
@@ -106,59 +106,59 @@ void track(UnaryKind kind, Inference& node) {
 }
 
 template <UnaryKind kKind>
-constexpr OperatorRow row(std::string_view name, int64_t first_opset) {
+constexpr OperatorRow unary_row(std::string_view name, int64_t first_opset) {
   return {name, first_opset, 1, 1, make<Unary, kKind>};
 }
 
-constexpr OperatorRow kRows[] = {
-    row<Abs>("Abs", 1),
-    row<Acos>("Acos", 7),
-    row<Acosh>("Acosh", 9),
-    row<Asin>("Asin", 7),
-    row<Asinh>("Asinh", 9),
-    row<Atan>("Atan", 7),
-    row<Atanh>("Atanh", 9),
-    row<BitwiseNot>("BitwiseNot", 18),
-    row<Ceil>("Ceil", 1),
-    row<Celu>("Celu", 12),
-    row<Cos>("Cos", 7),
-    row<Cosh>("Cosh", 9),
-    row<Elu>("Elu", 1),
-    row<Erf>("Erf", 9),
-    row<Exp>("Exp", 1),
-    row<Expm1>("Expm1", 29),
-    row<Floor>("Floor", 1),
-    row<Gelu>("Gelu", 20),
-    row<HardSigmoid>("HardSigmoid", 1),
-    row<HardSwish>("HardSwish", 14),
-    row<LeakyRelu>("LeakyRelu", 1),
-    row<Log>("Log", 1),
-    row<Log1p>("Log1p", 29),
-    row<Mish>("Mish", 18),
-    row<Neg>("Neg", 1),
-    row<Not>("Not", 1),
-    row<Reciprocal>("Reciprocal", 1),
-    row<Relu>("Relu", 1),
-    row<Round>("Round", 11),
-    row<Selu>("Selu", 1),
-    row<Shrink>("Shrink", 9),
-    row<Sigmoid>("Sigmoid", 1),
-    row<Sign>("Sign", 9),
-    row<Sin>("Sin", 7),
-    row<Sinh>("Sinh", 9),
-    row<Softplus>("Softplus", 1),
-    row<Softsign>("Softsign", 1),
-    row<Sqrt>("Sqrt", 1),
-    row<Swish>("Swish", 24),
-    row<Tan>("Tan", 7),
-    row<Tanh>("Tanh", 1),
-    row<ThresholdedRelu>("ThresholdedRelu", 10),
+constexpr OperatorRow kUnaryOperators[] = {
+    unary_row<Abs>("Abs", 1),
+    unary_row<Acos>("Acos", 7),
+    unary_row<Acosh>("Acosh", 9),
+    unary_row<Asin>("Asin", 7),
+    unary_row<Asinh>("Asinh", 9),
+    unary_row<Atan>("Atan", 7),
+    unary_row<Atanh>("Atanh", 9),
+    unary_row<BitwiseNot>("BitwiseNot", 18),
+    unary_row<Ceil>("Ceil", 1),
+    unary_row<Celu>("Celu", 12),
+    unary_row<Cos>("Cos", 7),
+    unary_row<Cosh>("Cosh", 9),
+    unary_row<Elu>("Elu", 1),
+    unary_row<Erf>("Erf", 9),
+    unary_row<Exp>("Exp", 1),
+    unary_row<Expm1>("Expm1", 29),
+    unary_row<Floor>("Floor", 1),
+    unary_row<Gelu>("Gelu", 20),
+    unary_row<HardSigmoid>("HardSigmoid", 1),
+    unary_row<HardSwish>("HardSwish", 14),
+    unary_row<LeakyRelu>("LeakyRelu", 1),
+    unary_row<Log>("Log", 1),
+    unary_row<Log1p>("Log1p", 29),
+    unary_row<Mish>("Mish", 18),
+    unary_row<Neg>("Neg", 1),
+    unary_row<Not>("Not", 1),
+    unary_row<Reciprocal>("Reciprocal", 1),
+    unary_row<Relu>("Relu", 1),
+    unary_row<Round>("Round", 11),
+    unary_row<Selu>("Selu", 1),
+    unary_row<Shrink>("Shrink", 9),
+    unary_row<Sigmoid>("Sigmoid", 1),
+    unary_row<Sign>("Sign", 9),
+    unary_row<Sin>("Sin", 7),
+    unary_row<Sinh>("Sinh", 9),
+    unary_row<Softplus>("Softplus", 1),
+    unary_row<Softsign>("Softsign", 1),
+    unary_row<Sqrt>("Sqrt", 1),
+    unary_row<Swish>("Swish", 24),
+    unary_row<Tan>("Tan", 7),
+    unary_row<Tanh>("Tanh", 1),
+    unary_row<ThresholdedRelu>("ThresholdedRelu", 10),
     {"Clip", 1, {1, 3}, 1, make<Clip>},
 };
 
 }  // namespace
 
-OperatorTable unary_operators() { return kRows; }
+OperatorTable unary_operators() { return kUnaryOperators; }
 
 Unary::Unary(NodeReader& node, UnaryKind kind) : kind(kind) {
   if (kind == ThresholdedRelu || kind == Elu || kind == Celu || kind == Swish) {
@@ -182,9 +182,9 @@ Unary::Unary(NodeReader& node, UnaryKind kind) : kind(kind) {
 void Unary::apply(std::span<double> values) const { apply_to_reals(kind, alpha, beta, values); }
 
 void Unary::infer(Inference& node) const {
-  require_type(node, 0, allowed_types(kind));
+  require_type(node, 0, unary_types(kind));
   node.set_shape(0, node.shape(0));
-  if (kind == Neg || kind == Not) track(kind, node);
+  if (kind == Neg || kind == Not) track_unary(kind, node);
 }
 
 void Unary::evaluate(const Operands& operands) const {

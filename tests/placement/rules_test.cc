@@ -12,9 +12,9 @@
 namespace turnout::testing {
 namespace {
 
-constexpr int64_t kWidth = 64;
+constexpr int64_t kChainWidth = 64;
 
-/// A chain of nodes on a [1, kWidth] value, for an accelerator that lacks Softmax, and then the host.
+/// A chain of nodes on a [1, kChainWidth] value, for an accelerator that lacks Softmax, and then the host.
 class Chain : public ::testing::Test {
  protected:
   Chain() {
@@ -23,11 +23,11 @@ class Chain : public ::testing::Test {
 
   /// One letter for each node: A for the accelerator and H for the host.
   std::string place_chain(const std::vector<std::string>& op_types, const std::vector<Pin>& pins = {}) {
-    b_.inputs = {b_.floats({1, kWidth})};
+    b_.inputs = {b_.floats({1, kChainWidth})};
     b_.graph = {};
-    Edge* x = b_.declare(DataType::Float32, {1, kWidth});
+    Edge* x = b_.declare(DataType::Float32, {1, kChainWidth});
     for (const std::string& op_type : op_types) {
-      x = op_type == "MatMul" ? b_.op(op_type, {x, b_.constant(b_.floats({kWidth, kWidth}, 0.1F))})
+      x = op_type == "MatMul" ? b_.op(op_type, {x, b_.constant(b_.floats({kChainWidth, kChainWidth}, 0.1F))})
                               : b_.op(op_type, {x});
     }
     b_.output(x);
@@ -73,7 +73,7 @@ TEST_F(Chain, APinHoldsAnIsland) {
 }
 
 TEST_F(Chain, AsMuchAsFitsStaysInOnePiece) {
-  constexpr int64_t kWeights = kWidth * kWidth * sizeof(float);
+  constexpr int64_t kWeights = kChainWidth * kChainWidth * sizeof(float);
   const std::vector<std::string> layers(6, "MatMul");
   candidates_[0].memory_limit = 3 * kWeights + kWeights / 2;
   EXPECT_EQ(place_chain(layers), "AAAHHH");

@@ -23,7 +23,7 @@ std::vector<KernelCase> every_case() {
 }
 
 /// The named cases, each with at most so many seeds.
-std::vector<KernelCase> chosen(const std::map<std::string, int>& seeds, bool keeps_others = false) {
+std::vector<KernelCase> chosen_cases(const std::map<std::string, int>& seeds, bool keeps_others = false) {
   std::vector<KernelCase> cases;
   for (KernelCase test : every_case()) {
     if (seeds.contains(test.name)) test.seeds = std::min(test.seeds, seeds.at(test.name));
@@ -73,36 +73,36 @@ const auto kName = [](const auto& info) { return info.param.name; };
 
 // PoCL takes a third of a second for each new form of chain, so the cases that draw random chains get fewer seeds.
 INSTANTIATE_TEST_SUITE_P(, FloatKernels,
-                         ::testing::ValuesIn(chosen({{"Chains", 6},
-                                                     {"SpeltOutGelu", 10},
-                                                     {"Broadcasting", 8},
-                                                     {"Dense", 24},
-                                                     {"Gemm", 20},
-                                                     {"Attention", 60},
-                                                     {"SpeltOutNormalization", 15},
-                                                     {"Convolution", 24},
-                                                     {"GroupedConvolution", 15},
-                                                     {"Depthwise", 20},
-                                                     {"TransposedConvolution", 15},
-                                                     {"BetweenConvolutions", 10}},
-                                                    true)),
+                         ::testing::ValuesIn(chosen_cases({{"Chains", 6},
+                                                           {"SpeltOutGelu", 10},
+                                                           {"Broadcasting", 8},
+                                                           {"Dense", 24},
+                                                           {"Gemm", 20},
+                                                           {"Attention", 60},
+                                                           {"SpeltOutNormalization", 15},
+                                                           {"Convolution", 24},
+                                                           {"GroupedConvolution", 15},
+                                                           {"Depthwise", 20},
+                                                           {"TransposedConvolution", 15},
+                                                           {"BetweenConvolutions", 10}},
+                                                          true)),
                          kName);
 
 INSTANTIATE_TEST_SUITE_P(, HalfKernels,
-                         ::testing::ValuesIn(chosen({{"Dense", 6},
-                                                     {"BatchedMatMul", 20},
-                                                     {"Attention", 15},
-                                                     {"Convolution", 5},
-                                                     {"Depthwise", 5},
-                                                     {"TransposedConvolution", 5},
-                                                     {"Pools", 20},
-                                                     {"Reductions", 20},
-                                                     {"Softmax", 20},
-                                                     {"LayerNormalization", 20},
-                                                     {"Resizes", 20}})),
+                         ::testing::ValuesIn(chosen_cases({{"Dense", 6},
+                                                           {"BatchedMatMul", 20},
+                                                           {"Attention", 15},
+                                                           {"Convolution", 5},
+                                                           {"Depthwise", 5},
+                                                           {"TransposedConvolution", 5},
+                                                           {"Pools", 20},
+                                                           {"Reductions", 20},
+                                                           {"Softmax", 20},
+                                                           {"LayerNormalization", 20},
+                                                           {"Resizes", 20}})),
                          kName);
 
-INSTANTIATE_TEST_SUITE_P(, BlasKernels, ::testing::ValuesIn(chosen({{"Dense", 24}, {"Gemm", 20}})), kName);
+INSTANTIATE_TEST_SUITE_P(, BlasKernels, ::testing::ValuesIn(chosen_cases({{"Dense", 24}, {"Gemm", 20}})), kName);
 
 using GuardBytes = OnDevice;
 
