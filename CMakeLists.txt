@@ -5,6 +5,8 @@ option(TURNOUT_PYTHON "Build the Python module" OFF)
 option(TURNOUT_TESTS "Build the C++ tests" OFF)
 option(TURNOUT_BENCH "Build the benchmark's helper programs" OFF)
 option(TURNOUT_WERROR "Treat warnings as errors" OFF)
+option(TURNOUT_UNITY "Compile sources in batches: quicker from scratch, slower after one edit" ON)
+set(TURNOUT_SANITIZER "" CACHE STRING "Build everything with a sanitizer: thread or address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -22,6 +24,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Sanitizer.cmake)
+include(cmake/Unity.cmake)
 
 function(turnout_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers

@@ -5,11 +5,12 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package "${PROJECT_BINARY_DIR}/python/turnout")
 
-nanobind_add_module(turnout_python NOMINSIZE NB_SUPPRESS_WARNINGS arrays.cc module.cc placement.cc session.cc text.cc
-                    values.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+nanobind_add_module(turnout_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(turnout_python PRIVATE Turnout::turnout Python::NumPy)
 set_target_properties(turnout_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}")
 turnout_warnings(turnout_python)
+turnout_unity(turnout_python)
 add_dependencies(turnout_python turnout_worker)
 
 # Links, not copies: the package in the build folder is importable, and follows edits without a rebuild.

@@ -20,4 +20,10 @@ set_property(SOURCE providers/worker_path.cc APPEND PROPERTY COMPILE_DEFINITIONS
              TURNOUT_WORKER_FOLDER="$<IF:$<BOOL:${SKBUILD}>,,${PROJECT_BINARY_DIR}/bin>")
 # From version 12 on, fmt/core.h has fmt::format only on request.
 target_compile_definitions(turnout PUBLIC FMT_DEPRECATED_HEAVY_CORE)
+if(TURNOUT_SANITIZER)
+  # The vector kernels rely on inlining.
+  file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cc)
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O2)
+endif()
 turnout_warnings(turnout)
+turnout_unity(turnout)

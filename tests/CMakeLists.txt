@@ -10,6 +10,7 @@ target_link_libraries(turnout_test_support PUBLIC Turnout::turnout GTest::gtest_
 # Test code is mostly set-up, and compiles twice as fast like this.
 target_compile_options(turnout_test_support PUBLIC -O1)
 turnout_warnings(turnout_test_support)
+turnout_unity(turnout_test_support)
 
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.cc unit/*.cc)
 list(REMOVE_ITEM sources ${shared_sources})
@@ -17,6 +18,7 @@ add_executable(turnout_tests ${sources})
 target_link_libraries(turnout_tests PRIVATE turnout_test_support hwy::hwy)
 set_target_properties(turnout_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 turnout_warnings(turnout_tests)
+turnout_unity(turnout_tests)
 gtest_discover_tests(turnout_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 add_subdirectory(placement)
 add_subdirectory(kernels/gpu)

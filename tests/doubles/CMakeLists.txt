@@ -6,11 +6,13 @@ if(NOT TURNOUT_OPENCL_LOADER)
 endif()
 turnout_dependency(OpenCLHeaders)
 
-add_library(turnout_gpu_double SHARED blas.cc compiler.cc executor.cc machine.cc runtime.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_library(turnout_gpu_double SHARED ${sources})
 target_include_directories(turnout_gpu_double PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/src/embedded)
 target_link_libraries(turnout_gpu_double PRIVATE OpenCL::Headers ${TURNOUT_OPENCL_LOADER})
 set_target_properties(turnout_gpu_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles)
 turnout_warnings(turnout_gpu_double)
+turnout_unity(turnout_gpu_double)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/doubles/cuda ${PROJECT_BINARY_DIR}/doubles/hip)
 foreach(name cuda/libcuda.so.1 cuda/libnvrtc.so.13 cuda/libcublas.so.13 hip/libamdhip64.so.7 hip/libhiprtc.so.7

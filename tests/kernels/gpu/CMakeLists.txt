@@ -8,6 +8,7 @@ target_compile_definitions(turnout_gpu_tests PRIVATE TURNOUT_OCLGRIND_DRIVER="${
                                                      TURNOUT_POCL_CACHE="${PROJECT_BINARY_DIR}/pocl-cache")
 set_target_properties(turnout_gpu_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 turnout_warnings(turnout_gpu_tests)
+turnout_unity(turnout_gpu_tests)
 
 # A few processes for many tests, because each process compiles the kernels that it needs anew.
 # Each is labelled with its provider, for `ctest -L cuda`.
