@@ -11,7 +11,10 @@ WERROR ?= $(if $(CI),ON,OFF)
 GPU_PYTHON ?= python3
 
 PYTHON := .venv/bin/python
-CXX_FILES = $(shell find bench cli examples include python src tests worker -name '*.cc' -o -name '*.h')
+# Every folder but those that hold other projects' code, so that a new one cannot escape the linters.
+BUILD_FOLDERS = $(dir $(wildcard */CMakeCache.txt))
+CXX_FILES = $(shell find $(filter-out build/ gpu-kit/ $(BUILD_FOLDERS),$(filter %/,$(wildcard */))) \
+  -name '*.cc' -o -name '*.h')
 
 export PYTHONPATH := $(abspath $(BUILD))/python
 export ORT_DISABLE_TELEMETRY := 1
@@ -63,15 +66,14 @@ gpu-kit:
 gpu-check:
 	$(GPU_PYTHON) -m tools.gpu_check $(ARGS)
 
-lint: configure
-	@tools/setup.sh lint
+lint:
+	@tools/setup.sh base lint
+	@$(MAKE) --no-print-directory configure
 	@echo clang-format; clang-format-14 --dry-run --Werror $(CXX_FILES)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
-	@echo clang-tidy; printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-14 -p $(BUILD) \
-	  --quiet --warnings-as-errors='*' --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics \
-	  --extra-arg=-fdelayed-template-parsing
+	@echo clang-tidy; $(PYTHON) -m tools.tidy --build $(BUILD) --jobs $(JOBS) $(filter %.cc,$(CXX_FILES))
 
 format:
 	@tools/setup.sh lint

@@ -69,7 +69,8 @@ for step in "$@"; do
       install_requirements .venv test
       ;;
     lint)
-      install_packages clang-format-14 clang-tidy-14
+      # The test doubles are configured only where there is an OpenCL loader.
+      install_packages clang-format-14 clang-tidy-14 ocl-icd-libopencl1
       install_requirements .venv lint
       ;;
     bench) install_requirements .venv bench --no-deps ;;
