@@ -41,7 +41,7 @@ test:
 	@tools/setup.sh base test
 	@$(MAKE) --no-print-directory build
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
-	$(PYTHON) -m pytest $(ARGS)
+	$(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 $(ARGS)
 
 models:
 	@tools/setup.sh base
