@@ -14,6 +14,9 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// --plugin, which registers libraries before the command runs.
+void add_plugin_option(CLI::App& command);
+
 /// Each subcommand has a file of its own, and runs from CLI11's callback.
 void add_run_command(CLI::App& app);
 void add_explain_command(CLI::App& app);

@@ -65,6 +65,7 @@ void add_doctor_command(CLI::App& app) {
   const auto as_json = std::make_shared<bool>(false);
   CLI::App& command = *app.add_subcommand("doctor", "Show each provider's devices, or why it cannot be used");
   command.add_flag("--json", *as_json, "Print the findings as JSON");
+  add_plugin_option(command);
   command.callback([as_json] { diagnose(*as_json); });
 }
 

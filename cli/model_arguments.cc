@@ -44,6 +44,18 @@ ProviderChoice parse_provider(const std::string& entry) {
 
 }  // namespace
 
+void add_plugin_option(CLI::App& command) {
+  const auto register_all = [](const std::vector<std::string>& plugins) {
+    for (const auto& [name, library] : split_pairs(plugins, "--plugin", "NAME=LIBRARY"))
+      register_provider_library(name, library);
+  };
+  command
+      .add_option_function<std::vector<std::string>>("--plugin", register_all,
+                                                     "Register a provider from a shared library")
+      ->type_name("NAME=LIBRARY")
+      ->allow_extra_args(false);
+}
+
 void ModelArguments::add_to(CLI::App& command) {
   command.add_option("model", model_, "The .onnx file")->required()->type_name("FILE");
   // One value for each use, so that a list cannot swallow the model's name.
@@ -60,6 +72,7 @@ void ModelArguments::add_to(CLI::App& command) {
   command.add_option("--pin", pins_, "Run the nodes that match 'op:TYPE', or a glob on names, on a listed provider")
       ->type_name("PATTERN=PROVIDER")
       ->allow_extra_args(false);
+  add_plugin_option(command);
   command.add_option("--threads", threads_, "Threads for a run (default 0: every core)")
       ->type_name("N")
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));

@@ -65,14 +65,16 @@ void print_report(const Json& report) {
     fmt::print("{}\n", section);
     for (const Json& value : report[section]) print_value(value, 2);
   }
-  fmt::print("loaded in {:.1f} ms, ran in {:.1f} ms on {}\n", report["load_ms"].get<double>(),
-             report["run_ms"].get<double>(), fmt::join(report["providers"].get<std::vector<std::string>>(), ", "));
+  const auto providers = report["ran_on"].get<std::vector<std::string>>();
+  fmt::print("loaded in {:.1f} ms, ran in {:.1f} ms{}{}\n", report["load_ms"].get<double>(),
+             report["run_ms"].get<double>(), providers.empty() ? "" : " on ", fmt::join(providers, ", "));
 }
 
 void run(const RunArguments& arguments) {
   const auto files = arguments.model.input_files();
   const auto dimensions = arguments.model.dimensions();
-  Json report = {{"providers", Json::array()}, {"inputs", Json::array()}, {"outputs", Json::array()}};
+  Json report = {
+      {"providers", Json::array()}, {"ran_on", Json::array()}, {"inputs", Json::array()}, {"outputs", Json::array()}};
 
   const Clock::time_point load_start = Clock::now();
   const Session session = arguments.model.load();
@@ -88,6 +90,9 @@ void run(const RunArguments& arguments) {
   report["run_ms"] = milliseconds_since(run_start);
 
   for (const ProviderChoice& provider : session.providers()) report["providers"].push_back(provider.name);
+  for (const ProviderHealth& provider : session.health()) {
+    if (provider.runs != 0) report["ran_on"].push_back(provider.name);
+  }
   for (const Input& input : inputs) {
     report["inputs"].emplace_back(report_value(input.name, input.value, nullptr))["made_up"] =
         !files.contains(input.name);

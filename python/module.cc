@@ -4,8 +4,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <array>
-
 #include "arrays.h"
 #include "placement.h"
 #include "session.h"
@@ -35,11 +33,6 @@ const char* exception_name(ErrorCode code) {
       return "ProviderError";
   }
   return "Error";
-}
-
-const char* cause_name(ProviderCause cause) {
-  static constexpr std::array kNames = {"unavailable", "busy", "out_of_memory", "lost", "timeout", "compile"};
-  return kNames.at(static_cast<size_t>(cause));
 }
 
 void translate(const std::exception_ptr& thrown, void* errors_module) {

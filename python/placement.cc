@@ -1,12 +1,16 @@
 #include "placement.h"
 
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+
+#include <array>
 
 #include "gil.h"
 #include "text.h"
 #include "turnout/devices.h"
+#include "turnout/health.h"
 #include "turnout/placement.h"
 
 namespace turnout::python {
@@ -67,6 +71,31 @@ void bind_report(nb::module_& module) {
       .def("__repr__", summary);
 }
 
+const char* state_of(const ProviderHealth& health) {
+  if (health.state == ProviderState::Healthy) return "healthy";
+  return health.state == ProviderState::BackingOff ? "backing_off" : "unusable";
+}
+
+nb::dict failovers_of(const ProviderHealth& health) {
+  nb::dict counts;
+  for (const auto& [cause, count] : health.failovers) counts[cause_name(cause)] = count;
+  return counts;
+}
+
+void bind_health(nb::module_& module) {
+  nb::class_<ProviderHealth>(module, "ProviderHealth", "What one listed provider has done for a session.")
+      .def_ro("name", &ProviderHealth::name)
+      .def_prop_ro("state", state_of)
+      .def_ro("isolated", &ProviderHealth::isolated)
+      .def_ro("runs", &ProviderHealth::runs)
+      .def_prop_ro("failovers", failovers_of)
+      .def_prop_ro("last_error",
+                   [](const ProviderHealth& health) {
+                     return health.last_error.empty() ? nb::none() : nb::object(to_str(health.last_error));
+                   })
+      .def("__repr__", repr_of({"state", "isolated", "runs", "failovers", "last_error"}));
+}
+
 void bind_devices(nb::module_& module) {
   nb::class_<DeviceInfo>(module, "Device", "One device of a provider.")
       .def_ro("id", &DeviceInfo::id)
@@ -90,12 +119,24 @@ void bind_devices(nb::module_& module) {
   module.def("set_default_substitutes", set_default_substitutes);
   module.def("add_package_folder", [](const nb::bytes& folder) { add_package_folder(folder.c_str()); });
   module.def("set_disabled_providers", set_disabled_providers);
+  module.def("set_conflicts", set_conflicts);
+  module.def("register_provider_library", [](const std::string& name, const nb::bytes& library) {
+    const std::filesystem::path path = library.c_str();
+    const WithoutGil unlocked;
+    register_provider_library(name, path);
+  });
 }
 
 }  // namespace
 
+const char* cause_name(ProviderCause cause) {
+  static constexpr std::array kNames = {"unavailable", "busy", "out_of_memory", "lost", "timeout", "compile"};
+  return kNames.at(static_cast<size_t>(cause));
+}
+
 void bind_placement(nb::module_& module) {
   bind_report(module);
+  bind_health(module);
   bind_devices(module);
 }
 

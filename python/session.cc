@@ -40,7 +40,7 @@ std::vector<Pin> to_pins(const nb::dict& pins) {
 void construct(Session* self, const nb::bytes& source, bool is_path, const Providers& providers, const nb::dict& pins,
                const std::optional<Substitutes>& substitutes, int threads, OptimizationLevel optimization,
                const std::map<std::string, int64_t>& dimensions, const std::map<std::string, std::string>& config,
-               int log_level) {
+               int log_level, bool failover, bool prepare_reserve) {
   const SessionOptions options{.providers = to_choices(providers),
                                .pins = to_pins(pins),
                                .substitutes = substitutes,
@@ -49,7 +49,9 @@ void construct(Session* self, const nb::bytes& source, bool is_path, const Provi
                                .dimensions = dimensions,
                                .config = config,
                                .log_level = static_cast<LogLevel>(log_level),
-                               .log = log_to_python};
+                               .log = log_to_python,
+                               .failover = failover,
+                               .prepare_reserve = prepare_reserve};
   const std::string_view bytes(source.c_str(), source.size());
   const WithoutGil unlocked;
   new (self) Session(is_path ? Session(bytes, options) : Session::from_bytes(std::as_bytes(std::span(bytes)), options));
@@ -141,14 +143,17 @@ void bind_session(nb::module_& module) {
 
   nb::class_<Session>(module, "Session")
       .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "pins"_a, "substitutes"_a.none(), "threads"_a,
-           "optimization"_a, "dimensions"_a, "config"_a, "log_level"_a)
+           "optimization"_a, "dimensions"_a, "config"_a, "log_level"_a, "failover"_a, "prepare_reserve"_a)
       .def("run", run, "output_names"_a.none(), "input_feed"_a, "run_options"_a = nb::none(),
            "Returns the named outputs in that order, or all of them for None or []. Releases the GIL.")
       .def("get_inputs", &Session::inputs, nb::rv_policy::copy)
       .def("get_outputs", &Session::outputs, nb::rv_policy::copy)
       .def("get_overridable_initializers", &Session::overridable_initializers, nb::rv_policy::copy)
       .def("get_modelmeta", &Session::metadata, nb::rv_policy::copy)
-      .def("placement", &Session::placement, "Where every node runs, and why.")
+      .def("placement", &Session::placement, nb::call_guard<WithoutGil>(), "Where every node runs, and why.")
+      .def("disable_fallback", &Session::disable_fallback, "Makes a provider's failure a ProviderError.")
+      .def("enable_fallback", &Session::enable_fallback)
+      .def("_health", &Session::health, nb::call_guard<WithoutGil>())
       .def("_get_providers", get_providers)
       .def("_set_providers", set_providers);
 }

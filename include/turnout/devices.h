@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "turnout/options.h"
@@ -51,6 +52,14 @@ void set_disabled_providers(const std::vector<std::string>& names);
 /// Replaces the substitutes of later sessions that have none of their own. At first they are cuda -> rocm,
 /// tensorrt -> cuda, migraphx -> rocm and dml -> gpu.
 void set_default_substitutes(const Substitutes& substitutes);
+
+/// Names pairs of providers that cannot share a process, in the place of those named before. The pairs that providers
+/// declare themselves always hold. Of two, the later to be opened runs in a worker.
+void set_conflicts(const std::vector<std::pair<std::string, std::string>>& pairs);
+
+/// Makes the provider in a shared library (see provider.h) known under `name`, beside its own full name. The library is
+/// tried in a worker first. One that is broken, or built for another version, is refused with InvalidArgument.
+void register_provider_library(const std::string& name, const std::filesystem::path& library);
 
 /// Names a folder of Python packages, in which later probes look for the vendors' libraries too.
 void add_package_folder(const std::filesystem::path& folder);

@@ -60,6 +60,10 @@ struct SessionOptions {
   LogLevel log_level = LogLevel::Warning;
   /// Receives the messages, on the thread that called the session. Without it they go to standard error.
   std::function<void(const LogMessage&)> log;
+  /// Whether a call that a provider fails is finished on the next. Session::disable_fallback() changes it later.
+  bool failover = true;
+  /// Compiles the plans for a failover at once, and not when one is first needed. They then take their memory at once.
+  bool prepare_reserve = false;
 };
 
 struct RunOptions {

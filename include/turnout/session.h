@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "turnout/devices.h"
+#include "turnout/health.h"
 #include "turnout/model_info.h"
 #include "turnout/options.h"
 #include "turnout/placement.h"
@@ -45,7 +46,13 @@ class Session {
   /// On an error the session stays as it was.
   void set_providers(const std::vector<ProviderChoice>& providers);
 
+  /// Where a run would go now: while a provider is backing off, that is elsewhere.
   Placement placement() const;
+  /// One entry for each listed provider, in order.
+  std::vector<ProviderHealth> health() const;
+  /// Makes a provider's failure a ProviderError, where it would have been a failover.
+  void disable_fallback();
+  void enable_fallback();
 
   /// Returns the named outputs in that order, or all of them if none is named. Each has memory of its own.
   std::vector<Value> run(const std::vector<Input>& inputs, const std::vector<std::string>& output_names = {},

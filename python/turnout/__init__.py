@@ -21,7 +21,7 @@ from turnout._options import (
     SessionOptions,
     set_default_logger_severity,
 )
-from turnout._providers import configure, devices, get_available_providers, get_device
+from turnout._providers import configure, devices, get_available_providers, get_device, register_execution_provider_library
 from turnout._session import InferenceSession
 
 __version__: str = _core.version
@@ -50,5 +50,6 @@ __all__ = [
     "devices",
     "get_available_providers",
     "get_device",
+    "register_execution_provider_library",
     "set_default_logger_severity",
 ]

@@ -43,6 +43,7 @@ class SessionOptions:
         "log_verbosity_level",
         "logid",
         "pins",
+        "prepare_reserve",
         "substitutes",
         "use_deterministic_compute",
     )
@@ -52,6 +53,7 @@ class SessionOptions:
         self.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
         self.log_severity_level = -1
         self.disable_cpu_ep_fallback = False
+        self.prepare_reserve = False
         self.pins: Mapping[str, str] = {}
         self.substitutes: Substitutes | None = None
         self._config: dict[str, str] = {}

@@ -26,18 +26,26 @@ def devices() -> list[_core.ProviderStatus]:
     return _core.devices()
 
 
-def configure(*, substitutes: Substitutes | None = None, disabled: Sequence[str] | None = None) -> None:
+def configure(*, substitutes: Substitutes | None = None, conflicts: Sequence[tuple[str, str]] | None = None, disabled: Sequence[str] | None = None) -> None:
     """Sets defaults for this process's later sessions. What is left out stays as it is.
 
     `substitutes` replaces the table of what to try in the place of a provider that is not usable; {} turns that off.
+    `conflicts` replaces the pairs that cannot share a process, beside those that providers declare themselves.
     `disabled` names the providers that count as unusable, and are not even probed.
     """
     if isinstance(disabled, str):
         raise InvalidArgument(f"disabled must be a list of names, not {disabled!r}")
+    if conflicts is not None:
+        _core.set_conflicts([_pair(entry) for entry in conflicts])
     if substitutes is not None:
         _core.set_default_substitutes(substitute_lists(substitutes))
     if disabled is not None:
         _core.set_disabled_providers(list(disabled))
+
+
+def register_execution_provider_library(name: str, library: str | os.PathLike[str]) -> None:
+    """Makes the provider in a shared library known under `name`. A broken library raises InvalidArgument."""
+    _core.register_provider_library(name, os.fsencode(library))
 
 
 def get_device() -> str:
@@ -74,6 +82,13 @@ def choices(providers: Providers | None, options: Sequence[ProviderOptions] | No
     if append_cpu and result and not any(name.lower() in ("cpu", CPU.lower()) for name, _ in result):
         result.append((CPU, {}))
     return result
+
+
+def _pair(entry: object) -> tuple[str, str]:
+    match entry:
+        case (str(first), str(second)):
+            return first, second
+    raise InvalidArgument(f"a conflict must be a pair of names, not {entry!r}")
 
 
 def _choice(entry: object) -> Choice:

@@ -18,6 +18,8 @@ class InferenceSession(_core.Session):
         sess_options: SessionOptions | None = None,
         providers: Providers | None = None,
         provider_options: Sequence[ProviderOptions] | None = None,
+        *,
+        enable_fallback: bool | int = True,
     ) -> None:
         options = SessionOptions() if sess_options is None else sess_options
         if not isinstance(options, SessionOptions):
@@ -48,6 +50,8 @@ class InferenceSession(_core.Session):
             dimensions=options._dimensions,
             config=_options.config(options),
             log_level=_options.log_level(options),
+            failover=bool(int(enable_fallback)),
+            prepare_reserve=bool(options.prepare_reserve),
         )
         self._remember_providers()
 
@@ -71,6 +75,10 @@ class InferenceSession(_core.Session):
         """Replaces the list of providers. On an error the session stays as it was."""
         self._set_providers(choices(providers, provider_options, self._append_cpu))
         self._remember_providers()
+
+    def health(self) -> dict[str, _core.ProviderHealth]:
+        """Each listed provider's state, runs and failovers, by its full name."""
+        return {entry.name: entry for entry in self._health()}
 
     def _remember_providers(self) -> None:
         # Attributes and not properties, because subclasses assign to them.

@@ -24,13 +24,21 @@ std::string last_system_error() { return std::generic_category().message(errno);
 
 }  // namespace
 
-MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+MappedFile::MappedFile(std::filesystem::path path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  map();
+}
+
+MappedFile::MappedFile(int descriptor, std::filesystem::path path) : path_(std::move(path)), descriptor_(descriptor) {
+  map();
+}
+
+void MappedFile::map() {
   const auto refuse = [this](const std::string& reason) {
     if (descriptor_ >= 0) close(descriptor_);
     fail(ErrorCode::NoSuchFile, "Cannot read '{}': {}", path_.string(), reason);
   };
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   struct stat status = {};
   if (descriptor_ < 0 || fstat(descriptor_, &status) != 0) refuse(last_system_error());
   if (S_ISDIR(status.st_mode)) refuse("it is a folder, and a file was expected");

@@ -12,6 +12,8 @@ class MappedFile {
  public:
   /// Throws NoSuchFile, with the system's reason, unless `path` is a regular file that can be read.
   explicit MappedFile(std::filesystem::path path);
+  /// Takes the descriptor over. `path` is for messages.
+  MappedFile(int descriptor, std::filesystem::path path);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
@@ -25,6 +27,8 @@ class MappedFile {
   void release(std::span<const std::byte> part) const;
 
  private:
+  void map();
+
   std::filesystem::path path_;
   int descriptor_ = -1;
   std::span<const std::byte> bytes_;

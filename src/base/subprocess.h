@@ -5,10 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "base/child_process.h"
+
 namespace turnout {
 
-/// A child's answer comes on this descriptor, since drivers print what they like on the standard ones.
-inline constexpr int kAnswerDescriptor = 3;
+inline constexpr int kAnswerDescriptor = kFirstPassedDescriptor;
 
 struct ChildResult {
   /// What it wrote, up to the first line break.
@@ -17,7 +18,7 @@ struct ChildResult {
   std::string failure;
 };
 
-/// Starts a program without forking the caller's state, and waits for one line. It is gone when this returns.
+/// Starts a program, and waits for one line. It is gone when this returns.
 ChildResult ask_child(const std::filesystem::path& program, std::vector<std::string> arguments,
                       std::chrono::milliseconds limit);
 

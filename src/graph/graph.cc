@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/blame.h"
 #include "base/error.h"
 
 namespace turnout {
@@ -38,6 +39,8 @@ void Node::rethrow_named() const {
   } catch (const ProviderError& error) {
     if (!error.node().empty()) throw;
     const Error described = named(error.code(), error.what());
+    const auto* fault = dynamic_cast<const Fault*>(&error);
+    if (fault != nullptr) throw Fault({error.cause(), described.what(), described.node()}, fault->culprit());
     throw ProviderError(error.cause(), described.what(), described.node());
   } catch (const Error& error) {
     if (!error.node().empty()) throw;
@@ -194,6 +197,7 @@ std::vector<Edge*> Graph::inline_graph(const Graph& body, std::span<Edge* const>
   for (const Node& node : body.nodes_) {
     Node* copy = add_node(node.op_type, node.op, copy_all(node.inputs_), copy_all(node.outputs_), before);
     copy->name = node.name;
+    copy->spelling = node.spelling;
     copy->origin = node.origin;
     copy->is_shape_arithmetic = node.is_shape_arithmetic;
     copy->capture_count = node.capture_count;

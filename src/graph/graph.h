@@ -15,6 +15,7 @@ namespace turnout {
 class Graph;
 class Node;
 class Operator;
+struct Spelling;
 using OperatorPtr = std::shared_ptr<const Operator>;
 
 /// A value in a graph: an input, a constant, or the result of one node.
@@ -60,6 +61,8 @@ class Node {
   /// As in the file, or the name of a fused operator.
   std::string op_type;
   OperatorPtr op;
+  /// Null for a node that a provider has made for itself.
+  std::shared_ptr<const Spelling> spelling;
   /// The bodies of If and Loop. A region sees nothing outside itself: the last `capture_count` inputs of the node are
   /// also the last inputs of each of its regions.
   std::vector<std::unique_ptr<Graph>> regions;

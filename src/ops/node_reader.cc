@@ -2,10 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "base/error.h"
+#include "ops/spelling.h"
 
 namespace turnout {
+
+NodeReader::NodeReader(Graph& graph, Node& node, int64_t opset, Attributes attributes)
+    : graph_(graph), node_(node), opset_(opset), attributes_(std::move(attributes)), input_places_(input_count()) {
+  std::iota(input_places_.begin(), input_places_.end(), 0);
+}
 
 template <typename T>
 const T& NodeReader::get(std::string_view name, std::string_view kind) const {
@@ -79,12 +86,29 @@ void NodeReader::move_integers_to_input(std::string_view name, size_t index) {
 void NodeReader::move_input(size_t from, size_t to) {
   graph_.set_input(node_, to, node_.input(from));
   graph_.set_input(node_, from, nullptr);
+  std::replace(input_places_.begin(), input_places_.end(), from, to);
 }
 
-void NodeReader::drop_inputs_from(size_t index) { graph_.truncate_inputs(node_, index); }
+void NodeReader::drop_inputs_from(size_t index) {
+  graph_.truncate_inputs(node_, index);
+  input_places_.resize(std::min(index, input_places_.size()));
+}
 
 void NodeReader::pad_inputs(size_t count) {
   if (input_count() < count) graph_.set_input(node_, count - 1, nullptr);
+}
+
+void NodeReader::finish(std::string_view domain) {
+  auto spelling = std::make_shared<Spelling>(Spelling{std::string(domain), opset_, {}, std::move(input_places_)});
+  for (auto& entry : attributes_) {
+    std::visit(
+        [&]<typename T>(T& content) {
+          if constexpr (!std::is_same_v<T, std::monostate> && !std::is_same_v<T, RegionAttribute>)
+            spelling->attributes.emplace(entry.first, std::move(content));
+        },
+        entry.second);
+  }
+  node_.spelling = std::move(spelling);
 }
 
 DataType require_data_type(int64_t number) {

@@ -35,8 +35,7 @@ using Attributes = std::map<std::string, Attribute, std::less<>>;
 class NodeReader {
  public:
   /// `node` is in `graph`, with its inputs and outputs, but with no operator, regions or captures yet.
-  NodeReader(Graph& graph, Node& node, int64_t opset, Attributes attributes)
-      : graph_(graph), node_(node), opset_(opset), attributes_(std::move(attributes)) {}
+  NodeReader(Graph& graph, Node& node, int64_t opset, Attributes attributes);
 
   int64_t opset() const { return opset_; }
   size_t input_count() const { return node_.inputs().size(); }
@@ -76,6 +75,9 @@ class NodeReader {
   /// Lengthens the list of inputs with ones that are left out.
   void pad_inputs(size_t count);
 
+  /// Gives the node its spelling. The attributes cannot be read afterwards.
+  void finish(std::string_view domain);
+
  private:
   template <typename T>
   const T& get(std::string_view name, std::string_view kind) const;
@@ -85,6 +87,7 @@ class NodeReader {
   Node& node_;
   int64_t opset_;
   Attributes attributes_;
+  std::vector<size_t> input_places_;
 };
 
 /// The DataType with this ONNX number. Throws NotImplemented if Turnout lacks it, and InvalidGraph if ONNX does.

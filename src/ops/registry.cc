@@ -74,7 +74,9 @@ OperatorPtr read_operator(const OperatorRow& row, NodeReader& node) {
     require(node.has_input(i) || !row.inputs.requires_entry(i), ErrorCode::InvalidGraph,
             "input {} is required, but is left out", i);
   }
-  return row.make(node);
+  OperatorPtr op = row.make(node);
+  node.finish("");
+  return op;
 }
 
 }  // namespace turnout

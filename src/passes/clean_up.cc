@@ -6,6 +6,7 @@
 #include "ops/cast.h"
 #include "ops/movement.h"
 #include "ops/reshape.h"
+#include "ops/spelling.h"
 #include "passes/match.h"
 #include "tensor/strides.h"
 
@@ -25,8 +26,18 @@ bool changes_nothing(const Node& node) {
          (node.as<Concat>() != nullptr && node.inputs().size() == 1);
 }
 
-Node* replace_by_transpose(Graph& graph, Node& node, Edge* input, std::vector<int64_t> order) {
-  return replace_node(graph, node, "Transpose", std::make_shared<Transpose>(std::move(order)), {input});
+/// Puts a standard node, written at the same opset, in the old one's place.
+Node* respell(Graph& graph, Node& old_node, std::string op_type, OperatorPtr op, std::vector<Edge*> inputs,
+              PlainAttributes attributes = {}) {
+  Spelling spelling = {"", old_node.spelling->opset, std::move(attributes), std::vector<size_t>(inputs.size())};
+  std::iota(spelling.input_places.begin(), spelling.input_places.end(), 0);
+  Node* node = replace_node(graph, old_node, std::move(op_type), std::move(op), std::move(inputs));
+  node->spelling = std::make_shared<const Spelling>(std::move(spelling));
+  return node;
+}
+
+Node* replace_by_transpose(Graph& graph, Node& node, Edge* input, const std::vector<int64_t>& order) {
+  return respell(graph, node, "Transpose", std::make_shared<Transpose>(order), {input}, {{"perm", order}});
 }
 
 Node* merge_transposes(Graph& graph, Node& second) {
@@ -54,7 +65,7 @@ Node* merge_flattened_transpose(Graph& graph, Node& restore) {
   const Dims& flat = flatten->output()->fact.shape.value();
   const bool keeps_matrices = flat[1] == (*shape)[rank - 2] && flat[2] == (*shape)[rank - 1];
   if (!keeps_matrices || restore.output()->fact.shape != permuted(*shape, order)) return nullptr;
-  return replace_by_transpose(graph, restore, flatten->input(0), std::move(order));
+  return replace_by_transpose(graph, restore, flatten->input(0), order);
 }
 
 /// Writes a computed shape as a constant, with 0 for each size that the input has on the same axis. The chain of
@@ -70,13 +81,16 @@ Node* make_shape_constant(Graph& graph, Node& reshape) {
     if (size.is_constant() ? size == 0 : !is_copy) return nullptr;
     sizes.push_back(size.is_constant() ? size.value() : 0);
   }
-  return replace_node(graph, reshape, "Reshape", std::make_shared<Reshape>(false),
-                      {reshape.input(0), graph.add_constant(make_vector(sizes))});
+  return respell(graph, reshape, "Reshape", std::make_shared<Reshape>(false),
+                 {reshape.input(0), graph.add_constant(make_vector(sizes))});
 }
 
 Node* simpler_node(Graph& graph, Node& node) {
   if (node.as<CastLike>() != nullptr) {
-    return replace_node(graph, node, "Cast", std::make_shared<Cast>(node.output()->fact.type), {node.input(0)});
+    const DataType to = node.output()->fact.type;
+    PlainAttributes attributes = node.spelling->attributes;
+    attributes["to"] = static_cast<int64_t>(to);
+    return respell(graph, node, "Cast", std::make_shared<Cast>(to), {node.input(0)}, std::move(attributes));
   }
   if (node.as<Transpose>() != nullptr) return merge_transposes(graph, node);
   if (node.as<Reshape>() == nullptr) return nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/blame.h"
 #include "ops/control_flow.h"
 #include "passes/shape_arithmetic.h"
 #include "placement/estimates.h"
@@ -16,7 +17,9 @@ Assignment::Assignment(const Graph& graph, Candidates candidates) : graph_(graph
 void Assignment::gather(const Graph& graph) {
   std::vector<std::vector<Claim>> claims;
   for (const Candidate& candidate : candidates_) {
-    claims.push_back(candidate.is_usable() ? candidate.provider->claim(graph) : std::vector<Claim>());
+    const Provider* provider = candidate.provider.get();
+    claims.push_back(provider != nullptr ? blaming(provider, [&] { return provider->claim(graph); })
+                                         : std::vector<Claim>());
   }
   const std::vector<Node*> nodes = graph.nodes();
   if (decisions_.empty()) decisions_.reserve(nodes.size());
@@ -24,16 +27,17 @@ void Assignment::gather(const Graph& graph) {
     const Node& node = *nodes[i];
     for (const auto& region : node.regions) gather(*region);
     if (node.origin >= std::ssize(positions_)) positions_.resize(node.origin + 1, -1);
-    if (node.is_shape_arithmetic) continue;
+    if (node.is_shape_arithmetic) {
+      for (int c = 0; c < std::ssize(claims); ++c) {
+        if (!claims[c].empty() && !claims[c][i].accepted) declined_shapes_.emplace(c, &node);
+      }
+      continue;
+    }
     positions_[node.origin] = static_cast<int>(decisions_.size());
     Decision& decision = decisions_.emplace_back(Decision{.node = &node, .work = estimate_work(node)});
     decision.refusals.resize(candidates_.size());
     for (size_t c = 0; c < candidates_.size(); ++c) {
-      if (!candidates_[c].is_usable()) {
-        decision.refusals[c] = candidates_[c].unusable_reason;
-      } else if (Claim& claim = claims[c][i]; !claim.accepted) {
-        decision.refusals[c] = claim.reason.empty() ? "it gave no reason" : std::move(claim.reason);
-      }
+      decision.refusals[c] = candidates_[c].is_usable() ? claims[c][i].refusal() : candidates_[c].unusable_reason;
     }
   }
 }

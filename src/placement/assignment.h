@@ -1,8 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
-
 #include <vector>
 
 #include "placement/candidate.h"
@@ -43,6 +43,10 @@ class Assignment {
   /// Null for shape arithmetic.
   const Decision* find(const Node& node) const;
   Decision* find(const Node& node);
+  /// Whether that shape arithmetic may join the candidate's groups.
+  bool takes_shape_arithmetic(int candidate, const Node& node) const {
+    return !declined_shapes_.contains({candidate, &node});
+  }
 
   int location_of_candidate(int candidate) const { return candidates_[candidate].is_accelerator ? candidate : kHost; }
   /// Where the node computes; for an If or a Loop, where its results and carried values are kept.
@@ -65,6 +69,7 @@ class Assignment {
   std::vector<Decision> decisions_;
   /// By origin: each compute node's position among the decisions.
   std::vector<int> positions_;
+  std::set<std::pair<int, const Node*>> declined_shapes_;
 };
 
 }  // namespace turnout

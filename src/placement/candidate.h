@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,6 +25,10 @@ struct Candidate {
   DeviceInfo device;
   /// Null if it is not usable.
   std::shared_ptr<Provider> provider;
+  /// Makes another, to take the place of one that is lost.
+  std::function<std::shared_ptr<Provider>()> create;
+  /// It may throw ProviderError.
+  bool can_fail = false;
   std::string unusable_reason;
   /// It computes in memory of its own, of which it may take this many bytes.
   bool is_accelerator = false;

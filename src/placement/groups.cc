@@ -37,8 +37,18 @@ class Scheduler {
       if (next == nullptr && shapes_.empty()) return groups;
       Group& group = groups.emplace_back();
       if (next != nullptr && next != &ready_.back()) group.candidate = static_cast<int>(next - ready_.data());
-      while (!shapes_.empty() || (next != nullptr && !next->empty()))
-        group.nodes.push_back(take(shapes_.empty() ? *next : shapes_));
+      Ready declined;
+      while (!shapes_.empty() || (next != nullptr && !next->empty())) {
+        if (!shapes_.empty() && !assignment_.takes_shape_arithmetic(group.candidate, *nodes_[shapes_.top()])) {
+          declined.push(shapes_.top());
+          shapes_.pop();
+        } else {
+          group.nodes.push_back(take(shapes_.empty() ? *next : shapes_));
+        }
+      }
+      shapes_.swap(declined);
+      if (!shapes_.empty()) groups.emplace_back();
+      while (!shapes_.empty()) groups.back().nodes.push_back(take(shapes_));
     }
   }
 

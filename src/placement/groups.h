@@ -16,7 +16,8 @@ struct Group {
 };
 
 /// Cuts one graph, without its regions, into groups that can run one after the other, so they form no cycle. It stays
-/// on a provider as long as that has a node ready, and shape arithmetic joins whichever group is open.
+/// on a provider as long as that has a node ready, and shape arithmetic joins whichever group is open, unless its
+/// provider declines it.
 std::vector<Group> form_groups(const Graph& graph, const Assignment& assignment);
 
 }  // namespace turnout

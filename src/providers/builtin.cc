@@ -10,6 +10,7 @@ namespace turnout {
 
 std::span<const ProviderEntry> known_providers() {
   static constexpr std::string_view kIgnoredByCpu[] = {"arena_extend_strategy", "enable_cpu_mem_arena", "use_arena"};
+  static constexpr std::string_view kCudaConflicts[] = {"DmlExecutionProvider"};
   static constexpr ProviderEntry kProviders[] = {
       {.short_name = "tensorrt", .full_name = "TensorrtExecutionProvider", .substitute = "cuda"},
       {.short_name = "cuda",
@@ -20,7 +21,8 @@ std::span<const ProviderEntry> known_providers() {
        .is_default = true,
        .substitute = "rocm",
        .own_options = gpu::cuda::kOptions,
-       .ignored_options = gpu::cuda::kIgnoredOptions},
+       .ignored_options = gpu::cuda::kIgnoredOptions,
+       .conflicts = kCudaConflicts},
       {.short_name = "migraphx", .full_name = "MIGraphXExecutionProvider", .substitute = "rocm"},
       {.short_name = "rocm",
        .full_name = "ROCMExecutionProvider",

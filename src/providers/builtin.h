@@ -8,6 +8,10 @@
 
 namespace turnout {
 
+/// The names that stand for the best provider with a real GPU, and for the fastest.
+inline constexpr std::string_view kAnyGpu = "gpu";
+inline constexpr std::string_view kByMeasurement = "auto";
+
 struct ProviderEntry {
   /// Empty for a provider of onnxruntime that Turnout knows by name only.
   std::string_view short_name;
@@ -27,9 +31,15 @@ struct ProviderEntry {
   /// The options that it reads itself, and those of onnxruntime that mean nothing to it.
   std::span<const std::string_view> own_options = {};
   std::span<const std::string_view> ignored_options = {};
+  /// The full names of those with which it cannot share a process.
+  std::span<const std::string_view> conflicts = {};
+  /// A plugin's file, and in the place of `probe` what was found when it was registered.
+  std::string_view library = {};
+  const ProviderStatus* status = nullptr;
 };
 
-/// Every provider that has a name, best first. No other shared code names one.
+/// Every provider that has a name without being registered, best first and the CPU last. No other shared code names
+/// one.
 std::span<const ProviderEntry> known_providers();
 
 }  // namespace turnout

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "base/fork.h"
 #include "base/subprocess.h"
 #include "providers/package_folders.h"
 #include "providers/worker_path.h"
@@ -18,6 +19,9 @@ namespace turnout {
 // NOLINTBEGIN(bugprone-exception-escape)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, id, kind, name, vendor, driver, memory)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProviderStatus, usable, devices, reason, fix, searched, notes)
+namespace plugin {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Description, refusal, name, options, conflicts, status)
+}  // namespace plugin
 // NOLINTEND(bugprone-exception-escape)
 
 namespace {
@@ -33,36 +37,57 @@ ProviderStatus probe_now(const ProviderEntry& entry) {
                        : fmt::format("Use '{}', which by default takes its place.", entry.substitute)};
   }
   if (!entry.is_accelerator) return entry.probe();
+  if (const auto worker = find_worker()) return probe_in_worker(entry, *worker, kProbeLimit);
   ProviderStatus missing = {.reason = "the program turnout-worker, which probes devices, was not found",
                             .fix = "Reinstall Turnout, or put turnout-worker beside the program that uses it."};
-  for (const std::filesystem::path& worker : worker_locations()) {
-    if (access(worker.c_str(), X_OK) == 0) return probe_in_worker(entry, worker, kProbeLimit);
-    missing.searched.push_back(worker.string());
-  }
+  for (const std::filesystem::path& worker : worker_locations()) missing.searched.push_back(worker.string());
   return missing;
+}
+
+/// Gives what became of the worker, if there is no answer.
+template <typename Answer>
+std::string ask_worker(const std::filesystem::path& worker, std::string_view command, std::string_view subject,
+                       std::chrono::milliseconds limit, Answer& answer) {
+  std::vector<std::string> arguments = {std::string(command), std::string(subject)};
+  for (const std::filesystem::path& folder : package_folders()) arguments.push_back(folder.string());
+  const ChildResult result = ask_child(worker, std::move(arguments), limit);
+  try {
+    if (result.failure.empty()) nlohmann::json::parse(result.answer).get_to(answer);
+    return result.failure;
+  } catch (const nlohmann::json::exception&) {
+    return "gave an answer that cannot be read";
+  }
+}
+
+[[noreturn]] void give_answer(const nlohmann::json& answer) {
+  const std::string line = answer.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+  _exit(dprintf(kAnswerDescriptor, "%s\n", line.c_str()) < 0 ? 1 : 0);
 }
 
 }  // namespace
 
 ProviderStatus probe_in_worker(const ProviderEntry& entry, const std::filesystem::path& worker,
                                std::chrono::milliseconds limit) {
-  std::vector<std::string> arguments = {std::string(kProbeCommand), std::string(entry.full_name)};
-  for (const std::filesystem::path& folder : package_folders()) arguments.push_back(folder.string());
-  ChildResult result = ask_child(worker, std::move(arguments), limit);
-  if (result.failure.empty()) {
-    try {
-      return nlohmann::json::parse(result.answer).get<ProviderStatus>();
-    } catch (const nlohmann::json::exception&) {
-      result.failure = "gave an answer that cannot be read";
-    }
-  }
-  return {.reason = fmt::format("the probe of its driver {}", result.failure),
+  ProviderStatus status;
+  const std::string failure = ask_worker(worker, kProbeCommand, entry.full_name, limit, status);
+  if (failure.empty()) return status;
+  return {.reason = fmt::format("the probe of its driver {}", failure),
           .fix = "Check the driver with its vendor's own tool, and reinstall it if that fails too."};
 }
 
+plugin::Description describe_plugin(const std::string& path) {
+  const auto worker = find_worker();
+  if (!worker) return {.refusal = "the program turnout-worker, which tries it out, was not found"};
+  plugin::Description description;
+  const std::string failure = ask_worker(*worker, kDescribeCommand, path, kProbeLimit, description);
+  if (failure.empty()) return description;
+  return {.refusal = fmt::format("the process that loaded and probed it {}", failure)};
+}
+
 ProviderStatus probe(const ProviderEntry& entry) {
+  if (entry.status != nullptr) return *entry.status;
   struct Cache {
-    std::mutex mutex;
+    LeafMutex mutex;
     std::map<const ProviderEntry*, ProviderStatus> statuses;
   };
   // Never destroyed, since other threads may be creating sessions at exit. The lock is not held during a probe, so a
@@ -86,8 +111,9 @@ void answer_probe(std::string_view full_name) {
   } catch (const std::exception& error) {
     status = {.reason = error.what(), .fix = "Check the driver with its vendor's own tool."};
   }
-  const std::string answer = nlohmann::json(status).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
-  _exit(dprintf(kAnswerDescriptor, "%s\n", answer.c_str()) < 0 ? 1 : 0);
+  give_answer(status);
 }
+
+void answer_description(const std::string& path) { give_answer(plugin::describe_library(path)); }
 
 }  // namespace turnout

@@ -4,12 +4,15 @@
 #include <filesystem>
 
 #include "providers/builtin.h"
+#include "providers/plugin/library.h"
 
 namespace turnout {
 
 /// The worker's first argument, which the provider and the package folders follow. Its number is the version of the
 /// answer's format.
 inline constexpr std::string_view kProbeCommand = "probe-1";
+/// The same for a plugin, whose path follows.
+inline constexpr std::string_view kDescribeCommand = "describe-1";
 
 /// Whether the provider works here. An accelerator is probed in the worker, so that no driver is loaded into this
 /// process, and only once.
@@ -19,7 +22,11 @@ ProviderStatus probe(const ProviderEntry& entry);
 ProviderStatus probe_in_worker(const ProviderEntry& entry, const std::filesystem::path& worker,
                                std::chrono::milliseconds limit);
 
-/// The worker's side. It ends the process, without running any driver's exit handlers.
+/// Loads the library in the worker. One that crashes or hangs there is refused.
+plugin::Description describe_plugin(const std::string& path);
+
+/// The worker's side. They end the process, without running any driver's exit handlers.
 [[noreturn]] void answer_probe(std::string_view full_name);
+[[noreturn]] void answer_description(const std::string& path);
 
 }  // namespace turnout

@@ -35,6 +35,9 @@ class Program {
 struct Claim {
   static Claim declined(std::string reason) { return {false, std::move(reason)}; }
 
+  /// Empty if it is accepted.
+  std::string refusal() const { return accepted ? "" : reason.empty() ? "it gave no reason" : reason; }
+
   bool accepted = true;
   /// Why not, as a clause for users: "it has no kernel for LSTM". Nodes are grouped by it, so it names no node.
   std::string reason;
@@ -54,25 +57,35 @@ struct ProviderSettings {
   int64_t memory_limit = 0;
   /// The options that are the provider's own, already checked against its list of names.
   std::map<std::string, std::string> options;
+  /// For a plugin, its file.
+  std::string library;
 };
 
 /// Every kind of hardware, the CPU included, is reached through this. One object serves one device for one session.
-/// Creating it and asking for claims opens no library and touches no device.
+/// Creating it and asking for claims touches no device, and opens no library but a plugin's own.
 class Provider {
  public:
   virtual ~Provider() = default;
 
   /// Answers for each of the graph's nodes, in order. For If and Loop the answer is whether their values can stay on
-  /// the device: their regions are asked about separately. The answer for shape arithmetic is ignored.
+  /// the device: their regions are asked about separately. Shape arithmetic that it declines is left to the host.
   virtual std::vector<Claim> claim(const Graph& graph) const = 0;
   /// The arithmetic that the options have made less exact than the model's types ask for, such as "TF32".
   virtual std::vector<std::string> reduced_precision() const { return {}; }
 
   /// Where its tensors live; null for the host. The first call opens the device.
   virtual Device* device() { return nullptr; }
-  /// Takes standard operators that it has claimed, and shape arithmetic, with their facts; with regions only if it has
-  /// no device. Layout, fusion and packing are its own affair. The program never reads the model's file.
+  /// Takes standard operators that it has claimed, with their facts; with regions only if it takes_regions(). Layout,
+  /// fusion and packing are its own affair. The program never reads the model's file.
   virtual std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) = 0;
+  virtual bool takes_regions() const { return false; }
+
+  /// Gives memory that is only kept for reuse back to the driver.
+  virtual void release_memory() {}
+  /// It is lost, and will be given no new work. Runs in flight may fail.
+  virtual void abandon() {}
+  /// Whether it has been opened in a worker.
+  virtual bool is_isolated() const { return false; }
 };
 
 }  // namespace turnout

@@ -1,6 +1,7 @@
 #include "providers/worker_path.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <string_view>
 
@@ -21,6 +22,13 @@ std::vector<std::filesystem::path> worker_locations() {
   if (!error) locations.push_back(program.parent_path() / kName);
   if (!kBuildFolder.empty()) locations.push_back(std::filesystem::path(kBuildFolder) / kName);
   return locations;
+}
+
+std::optional<std::filesystem::path> find_worker() {
+  for (const std::filesystem::path& location : worker_locations()) {
+    if (access(location.c_str(), X_OK) == 0) return location;
+  }
+  return std::nullopt;
 }
 
 }  // namespace turnout

@@ -5,14 +5,16 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/spelling.h"
+#include "providers/hosting.h"
 #include "providers/probe.h"
 
 namespace turnout {
 namespace {
 
 struct DisabledProviders {
-  std::mutex mutex;
+  LeafMutex mutex;
   std::set<const ProviderEntry*> entries;
 };
 
@@ -31,10 +33,10 @@ bool is_disabled(const ProviderEntry& entry) {
 const ProviderEntry& find_provider(const std::string& name) {
   const std::string wanted = to_lower(name);
   std::vector<std::string_view> names = {kAnyGpu};
-  for (const ProviderEntry& entry : known_providers()) {
-    if (wanted == to_lower(entry.full_name) || wanted + "executionprovider" == to_lower(entry.full_name)) return entry;
-    names.push_back(entry.full_name);
-    if (!entry.short_name.empty()) names.push_back(entry.short_name);
+  for (const ProviderEntry* entry : all_providers()) {
+    if (answers_to(*entry, wanted)) return *entry;
+    names.push_back(entry->full_name);
+    if (!entry->short_name.empty()) names.push_back(entry->short_name);
   }
   fail(ErrorCode::InvalidArgument, "Unknown provider '{}'. Did you mean '{}'?", name, nearest(name, names));
 }
@@ -48,8 +50,8 @@ ProviderStatus status_of(const ProviderEntry& entry) {
 
 std::vector<ProviderStatus> devices() {
   std::vector<ProviderStatus> statuses;
-  for (const ProviderEntry& entry : known_providers()) {
-    if (!entry.short_name.empty()) statuses.push_back(status_of(entry));
+  for (const ProviderEntry* entry : all_providers()) {
+    if (!entry->short_name.empty()) statuses.push_back(status_of(*entry));
   }
   return statuses;
 }
@@ -67,6 +69,16 @@ void set_disabled_providers(const std::vector<std::string>& names) {
   }
   const std::lock_guard lock(disabled_providers().mutex);
   disabled_providers().entries = std::move(entries);
+}
+
+void set_conflicts(const std::vector<std::pair<std::string, std::string>>& pairs) {
+  std::vector<std::pair<std::string, std::string>> in_full;
+  for (const auto& [first, second] : pairs) {
+    const auto& pair = in_full.emplace_back(find_provider(first).full_name, find_provider(second).full_name);
+    require(pair.first != pair.second, ErrorCode::InvalidArgument,
+            "{} cannot conflict with itself. To run it in a worker, give it the option 'isolate'", pair.first);
+  }
+  set_conflicting_pairs(std::move(in_full));
 }
 
 }  // namespace turnout

@@ -2,12 +2,9 @@
 
 #include <string>
 
-#include "providers/builtin.h"
+#include "providers/catalog.h"
 
 namespace turnout {
-
-/// The name that stands for the best provider with a real GPU.
-inline constexpr std::string_view kAnyGpu = "gpu";
 
 /// By its short or its full name, in any letter case. Throws InvalidArgument, with the nearest name, for another.
 const ProviderEntry& find_provider(const std::string& name);

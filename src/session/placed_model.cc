@@ -47,6 +47,12 @@ PlacedModel::PlacedModel(const Model& model, Defaults defaults, Candidates candi
 
 Placement PlacedModel::report() const { return make_report(assignment_, model_.origins); }
 
+std::set<size_t> PlacedModel::used_candidates() const {
+  std::set<size_t> positions;
+  for (const Decision& decision : assignment_.decisions()) positions.insert(decision.candidate);
+  return positions;
+}
+
 std::vector<std::string> PlacedModel::warnings(const std::vector<ProviderChoice>& asked) const {
   return asked.empty() ? std::vector<std::string>() : fallback_warnings(assignment_, model_.origins);
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <set>
+
 #include "onnx/reader.h"
 #include "placement/assignment.h"
-#include "session/runner.h"
+#include "providers/runner.h"
 #include "turnout/placement.h"
 
 namespace turnout {
@@ -19,6 +21,8 @@ class PlacedModel {
   PlacedModel& operator=(const PlacedModel&) = delete;
 
   Placement report() const;
+  /// The positions of those that have work.
+  std::set<size_t> used_candidates() const;
   /// None if nothing was asked for.
   std::vector<std::string> warnings(const std::vector<ProviderChoice>& asked) const;
   std::unique_ptr<Runner> compile() &&;

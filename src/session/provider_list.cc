@@ -14,8 +14,6 @@
 namespace turnout {
 namespace {
 
-constexpr std::string_view kByMeasurement = "auto";
-
 Candidate unusable(const ProviderChoice& choice, std::string name, std::string reason) {
   return {.choice = {std::move(name), choice.options}, .unusable_reason = std::move(reason)};
 }
@@ -61,7 +59,7 @@ class Resolver {
     std::string refusals;
     ProviderChoice other = choice;
     std::erase_if(other.options,
-                  [](const auto& option) { return option.first != "device_id" && option.first != "gpu_mem_limit"; });
+                  [](const auto& option) { return std::ranges::count(kCommonOptions, option.first) == 0; });
     for (const std::string& name : substitutes_of(asked.choice.name, substitutes_)) {
       other.name = name;
       Candidate substitute = resolve_itself(other);
@@ -108,7 +106,13 @@ class Resolver {
     candidate.device = found.devices[candidate.device.id];
     candidate.is_accelerator = entry.is_accelerator;
     candidate.memory_limit = std::min(candidate.device.memory, given.memory_limit.value_or(candidate.device.memory));
-    candidate.provider = entry.create({candidate.device, candidate.memory_limit, std::move(given.own)});
+    const ProviderSettings settings = {candidate.device, candidate.memory_limit, std::move(given.own),
+                                       std::string(entry.library)};
+    candidate.create = [&entry, settings, isolation = given.isolation] {
+      return create_hosted(entry, settings, isolation);
+    };
+    candidate.provider = candidate.create();
+    candidate.can_fail = entry.is_accelerator || given.isolation.is_asked;
     return candidate;
   }
 
@@ -178,12 +182,14 @@ std::vector<Candidate> resolve_providers(const std::vector<ProviderChoice>& choi
 
 std::vector<std::string> available_providers() {
   std::vector<ProviderChoice> everything;
-  for (const ProviderEntry& entry : known_providers()) everything.push_back({std::string(entry.full_name)});
+  const std::vector<const ProviderEntry*> entries = all_providers();
+  everything.reserve(entries.size());
+  for (const ProviderEntry* entry : entries) everything.push_back({std::string(entry->full_name)});
   const std::vector<Candidate> candidates = resolve_providers(everything, {.log_level = LogLevel::Fatal});
   std::vector<std::string> names;
-  for (const ProviderEntry& entry : known_providers()) {
+  for (const ProviderEntry* entry : entries) {
     const auto found =
-        std::ranges::find(candidates, entry.full_name,
+        std::ranges::find(candidates, entry->full_name,
                           [](const Candidate& candidate) -> std::string_view { return candidate.choice.name; });
     if (found == candidates.end() || !found->is_usable()) continue;
     // Many programs take the first entry, which should then not be a slower way to the same processor.

@@ -84,7 +84,12 @@ const std::vector<ValueInfo>& Session::outputs() const { return state_->model().
 const ModelMetadata& Session::metadata() const { return state_->model().metadata; }
 
 std::vector<ProviderChoice> Session::providers() const { return state_->providers(); }
-Placement Session::placement() const { return state_->placement(); }
+Placement Session::placement() const {
+  return reporting_memory([&] { return state_->router()->placement(); });
+}
+std::vector<ProviderHealth> Session::health() const { return state_->router()->health(); }
+void Session::disable_fallback() { state_->monitor().allows_failover = false; }
+void Session::enable_fallback() { state_->monitor().allows_failover = true; }
 
 void Session::set_providers(const std::vector<ProviderChoice>& providers) {
   reporting_memory([&] { state_->set_providers(providers); });
@@ -93,9 +98,12 @@ void Session::set_providers(const std::vector<ProviderChoice>& providers) {
 std::vector<Value> Session::run(const std::vector<Input>& inputs, const std::vector<std::string>& output_names,
                                 const RunOptions* options) const {
   return reporting_memory([&] {
-    if (output_names.empty()) return state_->run(inputs, options);
+    const auto run_all = [&] {
+      return state_->router()->run(arrange_inputs(inputs, this->inputs(), overridable_initializers()), options);
+    };
+    if (output_names.empty()) return run_all();
     const std::vector<size_t> positions = find_outputs(output_names, outputs());
-    return pick_outputs(state_->run(inputs, options), positions);
+    return pick_outputs(run_all(), positions);
   });
 }
 

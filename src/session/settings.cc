@@ -101,9 +101,6 @@ constexpr std::string_view kIgnoredConfig[] = {
     "session.x64quantprecision",
 };
 
-// Every accelerator accepts these. A device runs in the caller's process and has no time limit, so they do nothing.
-constexpr std::string_view kUnmetOptions[] = {"isolate", "timeout_ms"};
-
 bool contains(std::span<const std::string_view> names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
 }
@@ -130,7 +127,7 @@ ProviderOptions read_provider_options(const ProviderEntry& entry, const std::map
                                       const SessionOptions& options) {
   std::vector<std::string_view> known(entry.own_options.begin(), entry.own_options.end());
   known.insert(known.end(), entry.ignored_options.begin(), entry.ignored_options.end());
-  known.insert(known.end(), {"device_id", "gpu_mem_limit", "isolate", "timeout_ms"});
+  known.insert(known.end(), std::begin(kCommonOptions), std::end(kCommonOptions));
   ProviderOptions result;
   for (const auto& [key, value] : given) {
     if (entry.is_accelerator && key == "device_id") {
@@ -138,11 +135,19 @@ ProviderOptions read_provider_options(const ProviderEntry& entry, const std::map
           static_cast<int>(std::min<int64_t>(whole_number(entry, key, value), std::numeric_limits<int>::max()));
     } else if (entry.is_accelerator && key == "gpu_mem_limit") {
       result.memory_limit = whole_number(entry, key, value);
+    } else if (key == "isolate") {
+      const std::string flag = to_lower(value);
+      require(flag == "0" || flag == "1" || flag == "false" || flag == "true", ErrorCode::InvalidArgument,
+              "The option 'isolate' of {} must be 0 or 1, not '{}'", entry.full_name, value);
+      result.isolation.is_asked |= flag == "1" || flag == "true";
+    } else if (key == "timeout_ms") {
+      constexpr int64_t kForEver = int64_t{1} << 40;
+      result.isolation.timeout = std::chrono::milliseconds(std::min(whole_number(entry, key, value), kForEver));
+      // A call that hangs in a driver can be ended only with its process.
+      result.isolation.is_asked |= result.isolation.timeout.count() != 0;
     } else if (contains(entry.own_options, key)) {
       result.own[key] = value;
-    } else if (entry.is_accelerator && contains(kUnmetOptions, key) && value != "0" && to_lower(value) != "false") {
-      log(options, {LogLevel::Warning,
-                    fmt::format("The option '{}' of {} has no effect in this release.", key, entry.full_name)});
+
     } else if (contains(known, key)) {
       log(options,
           {LogLevel::Info, fmt::format("The option '{}' of {} has no effect in Turnout.", key, entry.full_name)});

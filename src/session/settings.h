@@ -2,13 +2,17 @@
 
 #include <optional>
 
-#include "providers/builtin.h"
+#include "providers/hosting.h"
 
 namespace turnout {
+
+/// Every accelerator takes these, and they carry over to its substitute.
+inline constexpr std::string_view kCommonOptions[] = {"device_id", "gpu_mem_limit", "isolate", "timeout_ms"};
 
 struct ProviderOptions {
   std::optional<int> device_id;
   std::optional<int64_t> memory_limit;
+  Isolation isolation;
   /// Those that the provider reads itself.
   std::map<std::string, std::string> own;
 };

@@ -6,9 +6,10 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/blame.h"
 #include "placement/groups.h"
 #include "providers/engine_program.h"
-#include "session/runner.h"
+#include "providers/runner.h"
 
 namespace turnout {
 namespace {
@@ -20,32 +21,41 @@ struct JoiningOperator : Operator {
 };
 
 struct RunGroup final : JoiningOperator {
-  explicit RunGroup(std::unique_ptr<Program> program) : runner(std::move(program)) {}
+  RunGroup(const Provider* provider, std::unique_ptr<Program> program)
+      : provider(provider), runner(std::move(program)) {}
 
   void evaluate_dynamic(const DynamicOperands& operands) const override {
     std::vector<Value> inputs;
     inputs.reserve(operands.inputs.size());
     for (const Value* input : operands.inputs) inputs.push_back(*input);
-    std::ranges::move(runner.run(std::move(inputs), operands.options), operands.outputs.begin());
+    std::ranges::move(blaming(provider, [&] { return runner.run(std::move(inputs), operands.options); }),
+                      operands.outputs.begin());
   }
 
+  const Provider* provider;
   mutable Runner runner;
 };
 
 struct CopyTo final : JoiningOperator {
-  explicit CopyTo(Device* device) : device(device) {}
+  /// With no provider, to the host.
+  explicit CopyTo(Provider* provider)
+      : provider(provider),
+        device(provider != nullptr ? blaming(provider, [&] { return provider->device(); }) : nullptr) {}
 
   void evaluate_dynamic(const DynamicOperands& operands) const override {
     const Value& value = *operands.inputs[0];
-    operands.outputs[0] = value.is_tensor() ? moved_to(device, value.tensor()) : value;
+    operands.outputs[0] =
+        value.is_tensor() ? blaming(provider, [&] { return moved_to(device, value.tensor()); }) : value;
   }
 
+  const Provider* provider;
   Device* device;
 };
 
 Node* copy_node(const Node& node, Graph& target, std::vector<Edge*> inputs, std::vector<Edge*> outputs) {
   Node* copy = target.add_node(node.op_type, node.op, std::move(inputs), std::move(outputs));
   copy->name = node.name;
+  copy->spelling = node.spelling;
   copy->origin = node.origin;
   copy->capture_count = node.capture_count;
   copy->is_shape_arithmetic = node.is_shape_arithmetic;
@@ -130,8 +140,8 @@ class Joiner {
     if (copy != nullptr) return copy;
     copy = joined_.add_edge(edge->name, Fact(edge->fact));
     copy->fact.constant = nullptr;
-    Device* device = *location == kHost ? nullptr : assignment_.candidates()[*location].provider->device();
-    joined_.add_node("Copy", std::make_shared<CopyTo>(device), {value.edge}, {copy});
+    Provider* target = *location == kHost ? nullptr : assignment_.candidates()[*location].provider.get();
+    joined_.add_node("Copy", std::make_shared<CopyTo>(target), {value.edge}, {copy});
     return copy;
   }
 
@@ -161,7 +171,9 @@ class Joiner {
     for (const Edge* input : part.inputs)
       inputs.push_back(at(input, computed_on.contains(input) ? std::optional(location) : std::nullopt));
     const Candidate& candidate = assignment_.candidates()[group.candidate];
-    auto op = std::make_shared<RunGroup>(candidate.provider->compile(std::move(part.graph), options_));
+    Provider* provider = candidate.provider.get();
+    auto op = std::make_shared<RunGroup>(
+        provider, blaming(provider, [&] { return provider->compile(std::move(part.graph), options_); }));
     joined_.add_node("Subgraph", std::move(op), std::move(inputs), define(part.outputs))->name = candidate.label;
   }
 
@@ -195,7 +207,7 @@ std::unique_ptr<Program> compile_placed(Graph& graph, const Assignment& assignme
   };
   if (!decisions.empty() && std::ranges::all_of(decisions, is_with_first)) {
     const Candidate& only = assignment.candidates()[decisions.front().candidate];
-    if (!only.is_accelerator) return only.provider->compile(std::move(graph), options);
+    if (only.provider->takes_regions()) return only.provider->compile(std::move(graph), options);
   }
   Graph joined = Joiner(assignment, options).join(graph, nullptr, std::vector(graph.inputs().size(), kHost));
   return compile_with_engine(std::move(joined), std::make_unique<KernelLibrary>());

@@ -4,12 +4,20 @@
 
 #include "base/cores.h"
 #include "base/error.h"
-#include "session/log.h"
 #include "session/provider_list.h"
 #include "session/settings.h"
 #include "session/signature.h"
 
 namespace turnout {
+namespace {
+
+/// Destroying what the parent process has opened would call its drivers, and kill its workers. So that is kept for
+/// good.
+void let_go_of(std::shared_ptr<Router> router) {
+  if (router != nullptr && router->is_inherited()) static_cast<void>(new std::shared_ptr<Router>(std::move(router)));
+}
+
+}  // namespace
 
 SessionOptions apply_options(SessionOptions options, Model& model) {
   constexpr int kMostThreads = 4096;
@@ -23,19 +31,29 @@ SessionOptions apply_options(SessionOptions options, Model& model) {
 }
 
 Session::State::State(Model model, SessionOptions options)
-    : model_(std::move(model)), options_(apply_options(std::move(options), model_)) {
+    : model_(std::move(model)), options_(apply_options(std::move(options), model_)), monitor_(options_) {
   set_providers(options_.providers);
 }
 
-std::shared_ptr<Session::State::Setup> Session::State::current() const {
-  const std::lock_guard lock(mutex_);
-  return setup_;
+Session::State::~State() { let_go_of(std::move(router_)); }
+
+std::shared_ptr<Router> Session::State::router() {
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<Router> current = router_;
+  lock.unlock();
+  if (!current->is_inherited()) return current;
+  std::shared_ptr<Router> other = current->renewed();
+  lock.lock();
+  if (router_ == current) router_.swap(other);
+  current = router_;
+  lock.unlock();
+  let_go_of(std::move(other));
+  return current;
 }
 
-std::vector<ProviderChoice> Session::State::providers() const {
-  const std::shared_ptr<Setup> setup = current();
+std::vector<ProviderChoice> Session::State::providers() {
   std::vector<ProviderChoice> choices;
-  for (const Candidate& candidate : setup->candidates) {
+  for (const Candidate& candidate : router()->candidates()) {
     if (!candidate.is_usable()) continue;
     choices.push_back(candidate.choice);
     for (const std::string& name : candidate.stands_in_for) choices.push_back({name, candidate.choice.options});
@@ -44,54 +62,15 @@ std::vector<ProviderChoice> Session::State::providers() const {
 }
 
 void Session::State::set_providers(const std::vector<ProviderChoice>& choices) {
-  auto setup = std::make_shared<Setup>();
-  setup->candidates = resolve_providers(choices, options_);
-  PlacedModel placed(model_, Defaults::Fixed, setup->candidates, options_);
-  setup->choices = choices;
-  setup->report = placed.report();
-  const std::vector<std::string> warnings = placed.warnings(choices);
-  setup->runner = std::move(placed).compile();
-
-  // The callback may throw, so it is called before anything changes.
-  warn_once(warnings);
-  const std::lock_guard lock(mutex_);
-  setup_.swap(setup);
-}
-
-void Session::State::warn_once(const std::vector<std::string>& warnings) const {
-  for (const std::string& warning : warnings) {
-    std::unique_lock lock(mutex_);
-    if (warnings_given_.contains(warning)) continue;
-    // The callback may use the session.
-    lock.unlock();
-    log(options_, {LogLevel::Warning, warning, true});
-    lock.lock();
-    warnings_given_.insert(warning);
-  }
-}
-
-void Session::State::compile_overriding(Setup& setup) const {
-  std::unique_lock lock(setup.overriding_mutex);
-  if (setup.overriding_runner != nullptr) return;
-  setup.defaults.clear();
-  for (const ConstantPtr& constant : model_.defaults) setup.defaults.push_back(constant->load());
-  PlacedModel placed(model_, Defaults::Replaceable, setup.candidates, options_);
-  const std::vector<std::string> warnings = placed.warnings(setup.choices);
-  setup.overriding_runner = std::move(placed).compile();
+  SessionOptions options = options_;
+  options.providers = choices;
+  auto other = std::make_shared<Router>(model_, std::move(options), resolve_providers(choices, options_), monitor_);
+  // The log's callback may throw, so it is called before anything changes.
+  other->open();
+  std::unique_lock lock(mutex_);
+  router_.swap(other);
   lock.unlock();
-  warn_once(warnings);
-}
-
-std::vector<Value> Session::State::run(const std::vector<Input>& inputs, const RunOptions* options) const {
-  std::vector<Value> values = arrange_inputs(inputs, model_.inputs, model_.overridable_initializers);
-  const std::shared_ptr<Setup> setup = current();
-  if (values.size() == model_.inputs.size()) return setup->runner->run(std::move(values), options);
-  compile_overriding(*setup);
-  for (size_t i = 0; i < setup->defaults.size(); ++i) {
-    Value& value = values[model_.inputs.size() + i];
-    if (value.is_none()) value = setup->defaults[i];
-  }
-  return setup->overriding_runner->run(std::move(values), options);
+  let_go_of(std::move(other));
 }
 
 }  // namespace turnout

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/blame.h"
 #include "base/error.h"
 
 namespace turnout {
@@ -51,7 +52,9 @@ Tensor moved_to(Device* device, const Tensor& tensor) {
   if (source == device) return tensor;
   if (source == nullptr) return uploaded(*device, tensor.type(), tensor.shape(), tensor.data());
   Tensor on_host(tensor.type(), tensor.shape());
-  if (on_host.size() != 0) source->download(address_of(tensor), on_host.data(), on_host.byte_size());
+  // One provider may fetch from another's device.
+  if (on_host.size() != 0)
+    blaming(source, [&] { source->download(address_of(tensor), on_host.data(), on_host.byte_size()); });
   return moved_to(device, on_host);
 }
 

@@ -53,6 +53,8 @@ class CpuProvider final : public Provider {
     lower(graph, options.fuse);
     return compile_with_engine(std::move(graph), create_kernel_library(options.threads));
   }
+
+  bool takes_regions() const override { return true; }
 };
 
 }  // namespace

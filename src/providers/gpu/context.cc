@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "base/slow_step.h"
 #include "providers/gpu/fork_guard.h"
 #include "providers/gpu/sources.h"
 
@@ -41,7 +42,25 @@ const Function& Context::function(const Source& source, const DiskCache& cache) 
   return *entry.function;
 }
 
+void Context::add_pool(MemoryPool& pool) {
+  const std::lock_guard lock(pools_mutex_);
+  pools_.insert(&pool);
+}
+
+void Context::remove_pool(MemoryPool& pool) {
+  const std::lock_guard lock(pools_mutex_);
+  pools_.erase(&pool);
+}
+
+void Context::trim_pools() {
+  require_not_forked();
+  const std::lock_guard lock(pools_mutex_);
+  for (MemoryPool* pool : pools_) pool->trim();
+  driver_->drain();
+}
+
 std::unique_ptr<Function> Context::build(const Source& source, const DiskCache& cache) const {
+  const SlowStep compiling;
   const Source whole = {source.entry, source.variant, whole_text(driver_->prelude(), source)};
   const std::string key = driver_->identity() + '\n' + whole.text;
   if (const std::optional<std::string> binary = cache.find(key)) {

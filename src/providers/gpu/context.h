@@ -2,12 +2,13 @@
 
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
 
 #include "base/disk_cache.h"
-#include "providers/gpu/driver.h"
+#include "providers/gpu/memory_pool.h"
 #include "turnout/devices.h"
 
 namespace turnout::gpu {
@@ -27,6 +28,11 @@ class Context {
   /// Takes the kernel from memory, else from the cache, else compiles it. It lives as long as the context.
   const Function& function(const Source& source, const DiskCache& cache);
 
+  /// Every session has a pool of its own, and what is idle in one may be what another lacks.
+  void add_pool(MemoryPool& pool);
+  void remove_pool(MemoryPool& pool);
+  void trim_pools();
+
  private:
   struct Entry {
     std::mutex building;
@@ -38,6 +44,8 @@ class Context {
   std::unique_ptr<Driver> driver_;
   std::mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
+  std::mutex pools_mutex_;
+  std::set<MemoryPool*> pools_;
 };
 
 }  // namespace turnout::gpu

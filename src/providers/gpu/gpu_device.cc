@@ -27,11 +27,15 @@ Address driver_address(DeviceAddress address) {
 }
 
 GpuDevice::GpuDevice(Context& context, DeviceSettings settings)
-    : context_(context), settings_(std::move(settings)), pool_(context.driver(), settings_.memory_limit) {}
+    : context_(context), settings_(std::move(settings)), pool_(context.driver(), settings_.memory_limit) {
+  context.add_pool(pool_);
+}
 
 GpuDevice::~GpuDevice() {
+  if (is_forked()) return;
+  context_.remove_pool(pool_);
   // A run that failed leaves work in the queue, and a driver may crash if the process exits under it.
-  if (!is_forked()) driver().drain();
+  driver().drain();
 }
 
 std::shared_ptr<DeviceBuffer> GpuDevice::allocate(size_t bytes) {

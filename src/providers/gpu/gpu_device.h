@@ -46,6 +46,9 @@ class GpuDevice final : public Device {
     return settings_.replays ? driver().record(launches) : nullptr;
   }
 
+  /// That of every session on this device.
+  void release_idle_memory() { context_.trim_pools(); }
+
   bool allows_tf32() const { return settings_.allows_tf32; }
   Driver& driver() const { return context_.driver(); }
   const Function& function(const Source& source) const { return context_.function(source, settings_.cache); }

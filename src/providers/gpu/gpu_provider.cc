@@ -56,6 +56,8 @@ class GpuProvider final : public Provider {
     return compile_with_engine(std::move(graph), create_kernel_library(*device()));
   }
 
+  void release_memory() override { device()->release_idle_memory(); }
+
  private:
   DriverOpener open_;
   DeviceInfo info_;

@@ -62,6 +62,11 @@ void MemoryPool::give_back(Block block) {
   used_bytes_ -= block.bytes;
 }
 
+void MemoryPool::trim() {
+  const std::lock_guard lock(mutex_);
+  release_idle();
+}
+
 void MemoryPool::release_idle() {
   for (const auto& [bytes, memory] : idle_) driver_.release(memory);
   idle_.clear();

@@ -26,6 +26,8 @@ class MemoryPool {
   /// Gives the idle blocks back to the driver before it throws that memory is out.
   Block take(size_t bytes);
   void give_back(Block block);
+  /// Gives the idle blocks back to the driver.
+  void trim();
 
  private:
   Memory allocate(size_t bytes);

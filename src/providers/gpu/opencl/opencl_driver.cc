@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/slow_step.h"
 #include "providers/gpu/opencl/discovery.h"
 #include "providers/gpu/opencl/opencl_provider.h"
 
@@ -126,6 +127,7 @@ class OpenClDriver final : public Driver {
     const auto first = [](Address address) { return address.offset / sizeof(float); };
     cl_command_queue queue = queue_.get();
     // Two threads that find CLBlast's kernels missing would both compile them, which takes seconds.
+    const SlowStep may_compile;
     const std::lock_guard lock(multiplying_);
     check(Blas::get().sgemm(Blas::kRowMajor, form(p.transpose_a), form(p.transpose_b), p.rows, p.columns, p.depth,
                             p.alpha, buffer_of(p.a), first(p.a), p.transpose_a ? p.rows : p.depth, buffer_of(p.b),

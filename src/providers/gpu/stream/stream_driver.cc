@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/slow_step.h"
 #include "providers/gpu/arguments.h"
 #include "providers/gpu/fork_guard.h"
 
@@ -132,7 +133,10 @@ void StreamDriver::queue_copy(Stage& stage, Address address, size_t bytes, bool 
   runtime_.check(to_device ? runtime_.copy_to_device(pointer_to(address), stage.memory, bytes, stream_)
                            : runtime_.copy_to_host(stage.memory, pointer_to(address), bytes, stream_),
                  "copying");
-  runtime_.check(runtime_.record_event(stage.done, stream_), "copying");
+  const int status = runtime_.record_event(stage.done, stream_);
+  // With no event to wait for, another caller would be given the stage while this copy still uses it.
+  if (status != 0) runtime_.await_stream(stream_);
+  runtime_.check(status, "copying");
 }
 
 void StreamDriver::upload(const void* source, Address target, size_t bytes) {
@@ -201,12 +205,14 @@ void StreamDriver::launch(const Function& function, size_t groups, std::span<con
 }
 
 bool StreamDriver::has_blas() {
+  const SlowStep may_load;
   const OnDevice current(*vendor_);
   const std::lock_guard lock(queue_mutex_);
   return vendor_->open_blas(stream_);
 }
 
 void StreamDriver::multiply(const BlasProduct& product) {
+  const SlowStep may_load;
   const OnDevice current(*vendor_);
   const std::lock_guard lock(queue_mutex_);
   vendor_->multiply(product);

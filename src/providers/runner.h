@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/fork.h"
 #include "providers/provider.h"
 
 namespace turnout {
@@ -20,7 +20,7 @@ class Runner {
   void give_back(std::unique_ptr<Instance> instance);
 
   std::unique_ptr<Program> program_;
-  std::mutex mutex_;
+  LeafMutex mutex_;
   std::vector<std::unique_ptr<Instance>> idle_;
 };
 

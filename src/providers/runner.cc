@@ -1,4 +1,4 @@
-#include "session/runner.h"
+#include "providers/runner.h"
 
 #include <utility>
 

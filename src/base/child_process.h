@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace turnout {
+
+/// The number that a child finds its first descriptor under. Drivers print what they like on the standard ones.
+inline constexpr int kFirstPassedDescriptor = 3;
+
+/// A program that is started without forking the caller's state. It has a process group of its own, so Ctrl-C is for
+/// the application to handle. Any thread may call.
+class ChildProcess {
+ public:
+  enum class State { Running, Stopped, Ended };
+  enum class Errors { Hidden, Shown };
+
+  /// Throws std::system_error if it cannot be started.
+  ChildProcess(const std::filesystem::path& program, std::vector<std::string> arguments,
+               std::span<const int> descriptors, Errors errors);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess() { kill(); }
+
+  State state();
+  /// Waits for its end, but for a second at most, as one that is stuck in a driver may never go.
+  bool await_end();
+  void kill();
+  /// As in "was killed by signal 11".
+  std::string describe_end();
+
+ private:
+  pid_t pid_ = 0;
+  std::mutex mutex_;
+  /// Empty until it has been collected.
+  std::string end_;
+};
+
+}  // namespace turnout

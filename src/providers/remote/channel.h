@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <optional>
+
+#include "providers/remote/message.h"
+#include "turnout/options.h"
+
+namespace turnout::remote {
+
+/// One end of a pair of sockets, which have no address. A notice is a number, with up to two descriptors.
+class Socket {
+ public:
+  using Descriptors = std::array<Descriptor, 2>;
+  enum class Arrival { Notice, Nothing, Closed };
+
+  static std::array<Socket, 2> pair();
+  explicit Socket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
+
+  int number() const { return descriptor_.get(); }
+  /// False if the other end is gone. It never waits.
+  bool send(uint64_t notice, std::span<const int> descriptors = {}) const;
+  /// Waits that long; if it is negative, for ever.
+  Arrival receive(std::chrono::milliseconds patience, uint64_t& notice, Descriptors& descriptors) const;
+
+ private:
+  Descriptor descriptor_;
+};
+
+/// One conversation with the worker, in turns. A message lies in shared memory, and the socket carries its length.
+class Channel {
+ public:
+  static Descriptor create_memory();
+  Channel(Socket socket, Descriptor memory);
+
+  /// Those of the run in the worker. Both processes see them.
+  RunOptions& run_options() { return *reinterpret_cast<RunOptions*>(header_.reach(sizeof(RunOptions))); }
+
+  /// It overwrites the last message.
+  MessageWriter writer() { return MessageWriter(body_); }
+  bool send(const MessageWriter& message, std::span<const int> descriptors = {}) const;
+
+  /// Watches for a moment without sleeping, since waking a process costs more than a small run.
+  void spin_for_message() const;
+  Socket::Arrival receive(std::chrono::milliseconds patience) { return socket_.receive(patience, length_, attached_); }
+  /// The message that has arrived, and the descriptor that came with it.
+  MessageReader reader() { return MessageReader({body_.reach(length_), length_}); }
+  Descriptor take_attached() { return std::move(attached_[0]); }
+
+ private:
+  Socket socket_;
+  Descriptor memory_;
+  SharedMemory header_;
+  SharedMemory body_;
+  uint64_t length_ = 0;
+  Socket::Descriptors attached_;
+};
+
+}  // namespace turnout::remote
