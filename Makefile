@@ -14,13 +14,13 @@ PYTHON := .venv/bin/python
 # Every folder but those that hold other projects' code, so that a new one cannot escape the linters.
 BUILD_FOLDERS = $(dir $(wildcard */CMakeCache.txt))
 CXX_FILES = $(shell find $(filter-out build/ gpu-kit/ $(BUILD_FOLDERS),$(filter %/,$(wildcard */))) \
-  -name '*.cc' -o -name '*.h')
+  -name '*.cc' -o -name '*.c' -o -name '*.h')
 
 export PYTHONPATH := $(abspath $(BUILD))/python
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: build configure demo test models test-models bench gpu-kit gpu-check lint format clean
+.PHONY: build configure demo test test-races storm models test-models bench gpu-kit gpu-check lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -43,6 +43,17 @@ test:
 	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	$(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 $(ARGS)
 
+test-races:
+	@tools/setup.sh base test
+	@$(MAKE) --no-print-directory configure BUILD=$(BUILD)/thread CMAKE_ARGS="-DTURNOUT_SANITIZER=thread -DTURNOUT_PYTHON=OFF"
+	cmake --build $(BUILD)/thread -j $(JOBS) --target turnout_storm
+	ctest --test-dir $(BUILD)/thread/tests/storm --output-on-failure
+
+storm: configure
+	@tools/setup.sh test
+	cmake --build $(BUILD) -j $(JOBS) --target turnout_storm
+	ctest --test-dir $(BUILD)/tests/storm -C Long -R Storm.Long --verbose
+
 models:
 	@tools/setup.sh base
 	@$(PYTHON) -m tools.models --exported >/dev/null 2>&1 || \
@@ -55,7 +66,7 @@ test-models: configure models
 
 bench: configure models
 	@tools/setup.sh test bench
-	cmake --build $(BUILD) -j $(JOBS) --target turnout_python fma_peak placement_time
+	cmake --build $(BUILD) -j $(JOBS) --target turnout_python fma_peak placement_time routing_time example_provider
 	$(PYTHON) -m bench --fma-peak $(BUILD)/bin/fma_peak $(ARGS)
 
 # gpu-check sets nothing up: it is for a GPU machine with no network. Run gpu-kit beforehand, where there is one.
@@ -73,7 +84,7 @@ lint:
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
-	@echo clang-tidy; $(PYTHON) -m tools.tidy --build $(BUILD) --jobs $(JOBS) $(filter %.cc,$(CXX_FILES))
+	@echo clang-tidy; $(PYTHON) -m tools.tidy --build $(BUILD) --jobs $(JOBS) $(filter %.cc %.c,$(CXX_FILES))
 
 format:
 	@tools/setup.sh lint

@@ -21,7 +21,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-s", "--seconds", type=float, default=2.5, help="for each runtime on each row")
     parser.add_argument("--rounds", type=int, default=6, help="turns that those seconds are divided into")
     parser.add_argument(
-        "--only", choices=["speed", "memory", "placement"], help="default: all, or speed if workloads are named"
+        "--only",
+        choices=["speed", "memory", "placement", "failover"],
+        help="default: all, or speed if workloads are named",
     )
     parser.add_argument("--fma-peak", type=Path, default=Path("build/bin/fma_peak"), help="the built fma_peak program")
     arguments = parser.parse_args()
@@ -58,13 +60,18 @@ def main() -> None:
     arguments = parse_arguments()
     try:
         everything = not (arguments.only or arguments.workloads)
-        agreed = arguments.only in ("memory", "placement") or report_speed(arguments)
+        agreed = arguments.only not in (None, "speed") or report_speed(arguments)
         if arguments.only == "memory" or everything:
             for workload in arguments.workloads or [workloads.FOOTPRINT]:
                 footprint.report(workload, arguments.runtimes, max(arguments.threads))
         if arguments.only == "placement" or everything:
             sys.stdout.flush()
             subprocess.run([arguments.fma_peak.with_name("placement_time")], check=True)
+        if arguments.only == "failover" or everything:
+            # Imported late: the peers' processes import this module too, and should not pay for Turnout.
+            from bench import failover
+
+            failover.report(arguments.fma_peak.parents[1])
     except (UnreachableError, FileNotFoundError) as error:
         sys.exit(str(error))
     if not agreed:

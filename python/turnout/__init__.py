@@ -21,7 +21,13 @@ from turnout._options import (
     SessionOptions,
     set_default_logger_severity,
 )
-from turnout._providers import configure, devices, get_available_providers, get_device, register_execution_provider_library
+from turnout._providers import (
+    configure,
+    devices,
+    get_available_providers,
+    get_device,
+    register_execution_provider_library,
+)
 from turnout._session import InferenceSession
 
 __version__: str = _core.version

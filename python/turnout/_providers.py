@@ -26,7 +26,12 @@ def devices() -> list[_core.ProviderStatus]:
     return _core.devices()
 
 
-def configure(*, substitutes: Substitutes | None = None, conflicts: Sequence[tuple[str, str]] | None = None, disabled: Sequence[str] | None = None) -> None:
+def configure(
+    *,
+    substitutes: Substitutes | None = None,
+    conflicts: Sequence[tuple[str, str]] | None = None,
+    disabled: Sequence[str] | None = None,
+) -> None:
     """Sets defaults for this process's later sessions. What is left out stays as it is.
 
     `substitutes` replaces the table of what to try in the place of a provider that is not usable; {} turns that off.

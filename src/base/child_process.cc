@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <chrono>
 #include <csignal>
+#include <cstring>
 #include <system_error>
 #include <thread>
 
@@ -68,8 +69,9 @@ ChildProcess::State ChildProcess::state() {
     // The application collects its children itself.
     end_ = "ended";
   } else {
-    end_ = WIFSIGNALED(status) ? fmt::format("was killed by signal {}", WTERMSIG(status))
-                               : fmt::format("ended with status {}", WEXITSTATUS(status));
+    end_ = WIFSIGNALED(status)
+               ? fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)))
+               : fmt::format("ended with status {}", WEXITSTATUS(status));
   }
   return State::Ended;
 }

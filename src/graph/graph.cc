@@ -36,11 +36,12 @@ void Node::rethrow_named() const {
   };
   try {
     throw;
+  } catch (const Fault&) {
+    // It has left its provider, so this node is only one that calls that.
+    throw;
   } catch (const ProviderError& error) {
     if (!error.node().empty()) throw;
     const Error described = named(error.code(), error.what());
-    const auto* fault = dynamic_cast<const Fault*>(&error);
-    if (fault != nullptr) throw Fault({error.cause(), described.what(), described.node()}, fault->culprit());
     throw ProviderError(error.cause(), described.what(), described.node());
   } catch (const Error& error) {
     if (!error.node().empty()) throw;

@@ -29,6 +29,9 @@ bool changes_nothing(const Node& node) {
 /// Puts a standard node, written at the same opset, in the old one's place.
 Node* respell(Graph& graph, Node& old_node, std::string op_type, OperatorPtr op, std::vector<Edge*> inputs,
               PlainAttributes attributes = {}) {
+  // A provider's own nodes have no spelling, and need none.
+  if (old_node.spelling == nullptr)
+    return replace_node(graph, old_node, std::move(op_type), std::move(op), std::move(inputs));
   Spelling spelling = {"", old_node.spelling->opset, std::move(attributes), std::vector<size_t>(inputs.size())};
   std::iota(spelling.input_places.begin(), spelling.input_places.end(), 0);
   Node* node = replace_node(graph, old_node, std::move(op_type), std::move(op), std::move(inputs));

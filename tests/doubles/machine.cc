@@ -1,4 +1,5 @@
 #include "machine.h"
+#include "storm.h"
 
 #include <sys/mman.h>
 
@@ -50,6 +51,8 @@ int call(const std::string& name, const std::function<void()>& body) {
   try {
     count(name);
     fail_if_told(name);
+    const int status = storm_status(name);
+    require(status == 0, status);
     body();
     return 0;
   } catch (const Refusal& refusal) {

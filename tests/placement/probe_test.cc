@@ -30,7 +30,7 @@ TEST(Probe, TheWorkerFindsWhatThisProcessDoes) {
 
 TEST(Probe, AFailingWorkerMakesTheProviderUnusable) {
   EXPECT_EQ(probe_with_script("exec sleep 1000", 100ms).reason, "the probe of its driver did not answer within 0.1 s");
-  EXPECT_EQ(probe_with_script("kill -KILL $$").reason, "the probe of its driver was killed by signal 9");
+  EXPECT_EQ(probe_with_script("kill -KILL $$").reason, "the probe of its driver was killed by signal 9 (Killed)");
   EXPECT_EQ(probe_with_script("echo noise; exit 3").reason,
             "the probe of its driver ended with status 3 and no answer");
   EXPECT_EQ(probe_with_script("echo '{\"usable\": true}' >&3").reason,

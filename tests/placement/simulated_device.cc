@@ -88,11 +88,12 @@ class Restricted final : public Provider {
     std::vector<Claim> claims = provider_->claim(graph);
     const std::vector<Node*> nodes = graph.nodes();
     for (size_t i = 0; i < nodes.size(); ++i) {
-      if (declines_(*nodes[i])) claims[i] = Claim::declined("the test says no");
+      if (!nodes[i]->is_shape_arithmetic && declines_(*nodes[i])) claims[i] = Claim::declined("the test says no");
     }
     return claims;
   }
   Device* device() override { return provider_->device(); }
+  bool takes_regions() const override { return provider_->takes_regions(); }
   std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
     for (const Node* node : graph.nodes()) {
       require(node->is_shape_arithmetic || !declines_(*node), ErrorCode::Fail, "it was given {}, which it declined",

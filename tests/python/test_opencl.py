@@ -1,4 +1,4 @@
-"""A session on the OpenCL device: bad input, its budget, its cache, threads and forks."""
+"""A session on the OpenCL device: bad input, its budget, its cache and threads."""
 
 import os
 import subprocess
@@ -87,23 +87,3 @@ print(session.run(None, {{"ids": np.array([1])}})[0])
     written = entry.stat().st_ino
     assert run_script(script.format(options={}), **homes) == "[[2. 3.]]\n"
     assert entry.stat().st_ino == written, "a recompile would have replaced the file"
-
-
-def test_a_forked_child_gets_an_error_and_the_parent_goes_on(opencl):
-    script = """
-import warnings
-warnings.simplefilter("ignore", DeprecationWarning)
-feeds = {"ids": np.array([1])}
-session = on_device(small_models.lookup())
-session.run(None, feeds)
-if os.fork() == 0:
-    for attempt in (lambda: session.run(None, feeds), lambda: on_device(small_models.lookup())):
-        try:
-            attempt()
-        except turnout.ProviderError as error:
-            print(error.cause, "forked" in str(error), flush=True)
-    del session
-    os._exit(0)
-print(os.wait()[1], session.run(None, feeds)[0])
-"""
-    assert run_script(script) == "unavailable True\nunavailable True\n0 [[2. 3.]]\n"

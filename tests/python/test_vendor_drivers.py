@@ -1,6 +1,7 @@
 """The CUDA and HIP drivers, on test doubles that keep the vendors' rules and run the kernels through OpenCL."""
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -121,23 +122,35 @@ def fails_then_recovers(provider, faults):
     source, feeds, expected = product()
     turnout.devices()
     for fault, cause in faults:
+        # After the first that leaves the driver unusable, the others happen in a worker.
         os.environ["GPU_DOUBLE_FAIL"] = fault
         with pytest.raises(turnout.ProviderError) as caught:
             strict(source, provider).run(None, feeds)
         assert (fault, caught.value.cause) == (fault, cause), caught.value
     del os.environ["GPU_DOUBLE_FAIL"]
-    session = strict(source, provider)
+    np.testing.assert_array_equal(strict(source, provider).run(None, feeds)[0], expected)
+
+
+def loses_its_context(provider, name):
+    source, feeds, expected = product()
+    session = models.session(source, [(provider, {"cache_dir": ""}), "cpu"])
     np.testing.assert_array_equal(session.run(None, feeds)[0], expected)
+    assert not session.health()[name].isolated
 
     # A kernel's fault shows only when its results are awaited, and then it stays.
     os.environ["GPU_DOUBLE_FAIL"] = "kernel:700"
-    for _ in range(2):
-        with pytest.raises(turnout.ProviderError, match="until this process ends") as caught:
-            session.run(None, feeds)
-        assert caught.value.cause == "lost"
-        os.environ["GPU_DOUBLE_FAIL"] = ""
-    session.set_providers(["cpu"])
+    with pytest.warns(turnout.FallbackWarning, match="was lost"):
+        np.testing.assert_array_equal(session.run(None, feeds)[0], expected)
+    del os.environ["GPU_DOUBLE_FAIL"]
+    time.sleep(0.15)
     np.testing.assert_array_equal(session.run(None, feeds)[0], expected)
+    health = session.health()[name]
+    assert (health.state, health.isolated, health.runs, health.failovers) == ("healthy", True, 2, {"lost": 1})
+
+
+@pytest.mark.parametrize(("provider", "name"), [("cuda", CUDA), ("rocm", ROCM)])
+def test_a_lost_context_comes_back_in_a_worker(provider, name):
+    run_with(provider, loses_its_context, provider, name)
 
 
 SHARED_FAULTS = [

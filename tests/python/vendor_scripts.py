@@ -18,10 +18,11 @@ def run_with(libraries, function, *arguments, **environment):
     other = "cuda" if libraries == "rocm" else "rocm"
     hidden = {"cuda": "CUDA_VISIBLE_DEVICES", "rocm": "HIP_VISIBLE_DEVICES"}[other]
     script = f"import {function.__module__} as module; module.{function.__name__}(*{arguments!r})"
+    paths = {"LD_LIBRARY_PATH": str(FOLDERS.get(libraries, libraries)), "PYTHONPATH": os.pathsep.join(sys.path)}
     result = subprocess.run(
         [sys.executable, "-W", "error", "-c", script],
         cwd=Path(__file__).parent,
-        env=os.environ | {"LD_LIBRARY_PATH": str(FOLDERS.get(libraries, libraries)), hidden: "-1"} | environment,
+        env=os.environ | paths | {hidden: "-1"} | environment,
         capture_output=True,
         text=True,
         timeout=280,
