@@ -26,6 +26,8 @@ struct ValueInfo {
   bool is_optional = false;
   /// Absent where the rank is unknown. For a sequence, that of its elements.
   std::optional<std::vector<Dimension>> shape;
+  /// For a map, or a sequence of maps, the type of the keys. `element_type` is then that of the values.
+  DataType key_type = DataType::Undefined;
 };
 
 struct ModelMetadata {

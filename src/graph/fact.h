@@ -15,7 +15,7 @@ struct Fact {
   static Fact of(DataType type, std::optional<Dims> shape);
   static Fact of(ConstantPtr constant);
 
-  bool is_tensor() const { return !is_sequence && !is_optional; }
+  bool is_tensor() const { return !is_sequence && !is_optional && !is_map; }
   bool is_float_tensor() const { return is_tensor() && type == DataType::Float32; }
   bool has_rank(size_t rank) const { return shape && shape->size() == rank; }
   /// The number of elements, if it is a constant.
@@ -27,6 +27,8 @@ struct Fact {
   DataType type = DataType::Undefined;
   bool is_sequence = false;
   bool is_optional = false;
+  /// A map, or a sequence of them.
+  bool is_map = false;
   /// Absent where the rank is unknown, and for anything but a plain tensor.
   std::optional<Dims> shape;
   /// The elements of a small integer or bool tensor that is computed from shapes, in row-major order.

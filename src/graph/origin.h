@@ -11,6 +11,8 @@ struct Origin {
   std::string op_type;
   /// The position of the If or Loop whose body holds it, which comes before it; or -1.
   int parent = -1;
+  /// In a row that placement has added for one part of a node, the row of that node.
+  int part_of = -1;
 };
 
 }  // namespace turnout

@@ -77,10 +77,8 @@ Callee find_callee(const proto::Model& model, const proto::Node& node, const pro
   for (const proto::Opsets* imports : {&model.opsets, &opsets}) {
     if (const auto entry = imports->find(node.domain); entry != imports->end()) callee.opset = entry->second;
   }
-  if (node.domain.empty()) {
-    callee.is_constant = node.op_type == "Constant";
-    callee.row = find_operator(node.op_type, callee.opset);
-  }
+  callee.is_constant = node.domain.empty() && node.op_type == "Constant";
+  callee.row = find_operator(node.op_type, callee.opset, node.domain);
   if (!callee.is_known()) callee.function = model.find_function(node);
   return callee;
 }

@@ -7,9 +7,6 @@
 namespace turnout {
 namespace {
 
-/// Thrown out of infer(), at load only. It spares every operator a branch for each thing that may be unknown.
-struct NotKnownYet {};
-
 constexpr size_t kHighestRank = 64;
 
 }  // namespace

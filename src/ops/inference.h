@@ -9,6 +9,9 @@
 
 namespace turnout {
 
+/// Thrown out of infer(), at load only. It spares every operator a branch for each thing that may be unknown.
+struct NotKnownYet {};
+
 /// What Operator::infer reads and writes. Every output starts as a tensor of input 0's type and of unknown rank.
 /// Asking for something that is not known yet, such as the shape of an input of unknown rank, ends infer() early and
 /// leaves the outputs as they stand: so set the types first. Faults are thrown as InvalidArgument (wrong shapes or

@@ -118,7 +118,7 @@ class PortableReader {
   }
 
   void add_node(const PortableGraph::Node& written) {
-    const OperatorRow* row = find_operator(written.op_type, written.opset);
+    const OperatorRow* row = find_operator(written.op_type, written.opset, written.domain);
     require(row != nullptr, ErrorCode::NotImplemented, "there is no operator {}", written.op_type);
     std::vector<Edge*> inputs;
     inputs.reserve(written.inputs.size());

@@ -32,13 +32,33 @@ OperatorTable unary_operators();
 
 namespace {
 
+// clang-format off
 constexpr OperatorTable (*kFamilies[])() = {
-    binary_operators,     cast_operators,          comparison_operators, control_flow_operators, convolution_operators,
-    cumulative_operators, einsum_operators,        gather_operators,     generator_operators,    matmul_operators,
-    movement_operators,   normalization_operators, pad_operators,        pooling_operators,      recurrent_operators,
-    reduction_operators,  reshape_operators,       resize_operators,     scatter_operators,      selection_operators,
-    sequence_operators,   slice_operators,         unary_operators,
+    binary_operators,
+    cast_operators,
+    comparison_operators,
+    control_flow_operators,
+    convolution_operators,
+    cumulative_operators,
+    einsum_operators,
+    gather_operators,
+    generator_operators,
+    matmul_operators,
+    movement_operators,
+    normalization_operators,
+    pad_operators,
+    pooling_operators,
+    recurrent_operators,
+    reduction_operators,
+    reshape_operators,
+    resize_operators,
+    scatter_operators,
+    selection_operators,
+    sequence_operators,
+    slice_operators,
+    unary_operators,
 };
+// clang-format on
 
 using Index = std::unordered_multimap<std::string_view, const OperatorRow*>;
 
@@ -59,10 +79,23 @@ void require_count(size_t count, const Arity& arity, std::string_view what) {
 
 }  // namespace
 
-const OperatorRow* find_operator(std::string_view name, int64_t opset) {
+int64_t newest_opset(std::string_view domain) {
+  if (domain == kMicrosoftDomain || domain == kPreviewDomain) return 1;
+  return domain.empty() ? kNewestOpset : domain == kMlDomain ? 5 : 0;
+}
+
+std::vector<const OperatorRow*> all_operators() {
+  std::vector<const OperatorRow*> rows;
+  for (const auto& entry : index_families()) rows.push_back(entry.second);
+  return rows;
+}
+
+const OperatorRow* find_operator(std::string_view name, int64_t opset, std::string_view domain) {
   static const Index index = index_families();
+  if (opset > newest_opset(domain)) return nullptr;
   for (auto [entry, end] = index.equal_range(name); entry != end; ++entry) {
-    if (entry->second->first_opset <= opset && opset <= entry->second->last_opset) return entry->second;
+    const OperatorRow* row = entry->second;
+    if (row->domain == domain && row->first_opset <= opset && opset <= row->last_opset) return row;
   }
   return nullptr;
 }
@@ -75,7 +108,7 @@ OperatorPtr read_operator(const OperatorRow& row, NodeReader& node) {
             "input {} is required, but is left out", i);
   }
   OperatorPtr op = row.make(node);
-  node.finish("");
+  node.finish(row.domain);
   return op;
 }
 

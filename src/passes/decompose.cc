@@ -7,8 +7,8 @@
 #include "ops/elementwise.h"
 #include "ops/inference.h"
 #include "ops/normalization.h"
+#include "ops/recipe.h"
 #include "ops/reduction.h"
-#include "ops/registry.h"
 
 namespace turnout {
 namespace {
@@ -27,55 +27,10 @@ int64_t rank_of_data(const Node& node) {
   return shape ? std::ssize(*shape) : 0;
 }
 
-/// Writes the graph that stands for one node.
-class Recipe {
- public:
-  explicit Recipe(const Node& node) : node_(node) {
-    for (const Edge* input : node.inputs()) graph_.add_input({}, input != nullptr ? input->fact : Fact());
-  }
-
-  const Node& node() const { return node_; }
-  Edge* input(size_t index) const { return graph_.inputs()[index]; }
-  int64_t rank() const { return rank_of_data(node_); }
-  Edge* real(float value) { return graph_.add_constant(make_scalar(value)); }
-  Edge* integers(const Integers& values) { return graph_.add_constant(make_vector(values)); }
-
-  template <typename... Settings>
-  Edge* op(const std::string& op_type, std::vector<Edge*> inputs, const Settings&... settings) {
-    Attributes attributes;
-    (attributes.emplace(settings.first, settings.second), ...);
-    Node* part = graph_.add_node(op_type, nullptr, std::move(inputs), {graph_.add_edge()});
-    part->name = node_.name;
-    NodeReader reader(graph_, *part, kNewestOpset, std::move(attributes));
-    part->op = read_operator(*find_operator(op_type, kNewestOpset), reader);
-    infer_node(*part, OnInvalidNode::Defer);
-    return part->output();
-  }
-
-  Edge* cast(Edge* x, DataType to) {
-    return x->fact.type == to ? x : op("Cast", {x}, std::pair("to", static_cast<int64_t>(to)));
-  }
-  /// Squares and variances overflow a half, so halves are computed on as floats.
-  Edge* widened(size_t index) {
-    return input(index)->fact.type == DataType::Float16 ? cast(input(index), DataType::Float32) : input(index);
-  }
-  Edge* real_like(float value, const Edge* partner) { return cast(real(value), partner->fact.type); }
-
-  /// A vector, so that it broadcasts along axis 1 of a tensor of this rank.
-  Edge* along_channels(Edge* vector, int64_t rank) {
-    return rank > 2 ? op("Unsqueeze", {vector, integers(count_from(1, rank - 1))}) : vector;
-  }
-
-  Graph finish(Edge* result) && {
-    graph_.add_output(cast(result, node_.output()->fact.type));
-    graph_.remove_dead();
-    return std::move(graph_);
-  }
-
- private:
-  const Node& node_;
-  Graph graph_;
-};
+/// A vector, so that it broadcasts along axis 1 of a tensor of this rank.
+Edge* along_channels(Recipe& r, Edge* vector, int64_t rank) {
+  return rank > 2 ? r.unsqueeze(vector, count_from(1, rank - 1)) : vector;
+}
 
 Edge* variadic(Recipe& r) {
   const BinaryKind kind = r.node().as<Binary>()->kind;
@@ -88,43 +43,44 @@ Edge* variadic(Recipe& r) {
 
 Edge* batch_normalization(Recipe& r) {
   const BatchNormalization& op = *r.node().as<BatchNormalization>();
-  Edge* x = r.widened(0);
-  const auto parameter = [&](size_t index) { return r.along_channels(r.cast(r.input(index), x->fact.type), r.rank()); };
+  Edge* x = r.widened(r.input(0));
+  const auto parameter = [&](size_t index) {
+    return along_channels(r, r.cast(r.input(index), x->fact.type), rank_of_data(r.node()));
+  };
   Edge* factor = r.op("Div", {parameter(1), r.op("Sqrt", {r.op("Add", {parameter(4), r.real_like(op.epsilon, x)})})});
   return r.op("Add", {r.op("Mul", {r.op("Sub", {x, parameter(3)}), factor}), parameter(2)});
 }
 
 Edge* group_normalization(Recipe& r) {
   const GroupNormalization& op = *r.node().as<GroupNormalization>();
-  Edge* x = r.widened(0);
+  Edge* x = r.widened(r.input(0));
   const auto standardize = [&](Edge* rows) {
-    return r.op("LayerNormalization", {rows, r.real_like(1, x)}, std::pair("axis", int64_t{2}),
-                std::pair("epsilon", op.epsilon));
+    return r.op("LayerNormalization", {rows, r.real_like(1, x)}, {{"axis", 2}, {"epsilon", op.epsilon}});
   };
   const auto scale_and_shift = [&](Edge* y, int64_t rank) {
-    const auto parameter = [&](size_t index) { return r.along_channels(r.cast(r.input(index), x->fact.type), rank); };
+    const auto parameter = [&](size_t index) { return along_channels(r, r.cast(r.input(index), x->fact.type), rank); };
     return r.op("Add", {r.op("Mul", {y, parameter(1)}), parameter(2)});
   };
-  if (!op.groups) return scale_and_shift(standardize(x), r.rank());
+  if (!op.groups) return scale_and_shift(standardize(x), rank_of_data(r.node()));
 
   const Dim channels = (*r.input(0)->fact.shape)[1];
   // With an axis for the groups, a 0 keeps each of the other sizes, whatever they will be.
   const auto regroup = [&](Edge* y, int64_t groups) {
-    Integers shape(r.rank() + 1, 0);
+    Integers shape(rank_of_data(r.node()) + 1, 0);
     shape[1] = groups;
     shape[2] = channels.value() / groups;
     return r.op("Reshape", {y, r.integers(shape)});
   };
   Edge* y = standardize(regroup(r.op("Unsqueeze", {x, r.integers({1})}), *op.groups));
-  if (op.scales_groups) y = scale_and_shift(y, r.rank() + 1);
+  if (op.scales_groups) y = scale_and_shift(y, rank_of_data(r.node()) + 1);
   y = r.op("Squeeze", {regroup(y, 1), r.integers({1})});
-  return op.scales_groups ? y : scale_and_shift(y, r.rank());
+  return op.scales_groups ? y : scale_and_shift(y, rank_of_data(r.node()));
 }
 
 Edge* rms_normalization(Recipe& r) {
   const RmsNormalization& op = *r.node().as<RmsNormalization>();
-  const int64_t first = op.axis < 0 ? op.axis : op.axis - r.rank();
-  Edge* x = r.widened(0);
+  const int64_t first = op.axis < 0 ? op.axis : op.axis - rank_of_data(r.node());
+  Edge* x = r.widened(r.input(0));
   Edge* mean = r.op("ReduceMean", {r.op("Mul", {x, x}), r.integers(count_from(first, 0))});
   Edge* root = r.op("Sqrt", {r.op("Add", {mean, r.real_like(op.epsilon, x)})});
   return r.op("Mul", {r.op("Div", {x, root}), r.cast(r.input(1), x->fact.type)});
@@ -132,9 +88,8 @@ Edge* rms_normalization(Recipe& r) {
 
 Edge* log_of_sum(Recipe& r) {
   const Reduce& op = *r.node().as<Reduce>();
-  Edge* sum = r.op("ReduceSum", {r.widened(0), r.node().input(1) != nullptr ? r.input(1) : nullptr},
-                   std::pair("keepdims", int64_t{op.keep_dims}),
-                   std::pair("noop_with_empty_axes", int64_t{op.noop_with_empty_axes}));
+  Edge* sum = r.op("ReduceSum", {r.widened(r.input(0)), r.input(1)},
+                   {{"keepdims", int64_t{op.keep_dims}}, {"noop_with_empty_axes", int64_t{op.noop_with_empty_axes}}});
   return r.op("Log", {sum});
 }
 
@@ -169,7 +124,8 @@ bool has_decomposition(const Node& node) { return writer_for(node) != nullptr; }
 Graph decomposition_of(const Node& node) {
   Recipe recipe(node);
   Edge* result = writer_for(node)(recipe);
-  return std::move(recipe).finish(result);
+  result = recipe.cast(result, node.output()->fact.type);
+  return std::move(recipe).finish({result});
 }
 
 void decompose(Graph& graph, Node& node) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/control_flow.h"
+#include "ops/recipe.h"
 #include "passes/clean_up.h"
 #include "passes/duplicates.h"
 #include "passes/folding.h"
@@ -49,6 +50,7 @@ class Simplifier {
     if (inline_known_branch(node)) return;
     if (!node.regions.empty()) simplify_regions(node);
     infer_node(node, on_invalid_);
+    if (const auto parts = expand_composite(graph_, node)) return schedule(*parts);
     if (folder_.fold(graph_, node)) return;
     if (Node* rest = clean_up(graph_, node); rest != nullptr && merges_duplicates_) duplicates_.merge(graph_, *rest);
   }

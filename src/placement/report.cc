@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "placement/estimates.h"
+#include "placement/parts.h"
 
 namespace turnout {
 namespace {
@@ -150,7 +151,9 @@ class Reporter {
 }  // namespace
 
 Placement make_report(const Assignment& assignment, std::span<const Origin> origins) {
-  return Reporter(assignment, origins).make();
+  Placement report = Reporter(assignment, origins).make();
+  merge_parts(report, origins);
+  return report;
 }
 
 const char* role_name(NodeRole role) {

@@ -1,7 +1,9 @@
 #include "session/placed_model.h"
 
+#include "ops/recipe.h"
 #include "passes/simplify.h"
 #include "placement/messages.h"
+#include "placement/parts.h"
 #include "placement/placement.h"
 #include "placement/report.h"
 #include "session/signature.h"
@@ -26,6 +28,7 @@ Graph prepare(const Model& model, Defaults defaults, const SessionOptions& optio
     if (options.optimization == OptimizationLevel::None) {
       push_constants_into_regions(graph);
       infer_graph(graph, OnInvalidNode::Throw);
+      expand_composites(graph);
     } else {
       simplify(graph, OnInvalidNode::Throw, options.pins.empty());
     }
@@ -40,12 +43,12 @@ Graph prepare(const Model& model, Defaults defaults, const SessionOptions& optio
 }  // namespace
 
 PlacedModel::PlacedModel(const Model& model, Defaults defaults, Candidates candidates, const SessionOptions& options)
-    : model_(model),
-      options_(options),
+    : options_(options),
       graph_(prepare(model, defaults, options)),
-      assignment_(place(graph_, model.origins, candidates, options.pins)) {}
+      origins_(number_parts(graph_, model.origins)),
+      assignment_(place(graph_, origins_, candidates, options.pins)) {}
 
-Placement PlacedModel::report() const { return make_report(assignment_, model_.origins); }
+Placement PlacedModel::report() const { return make_report(assignment_, origins_); }
 
 std::set<size_t> PlacedModel::used_candidates() const {
   std::set<size_t> positions;
@@ -54,7 +57,7 @@ std::set<size_t> PlacedModel::used_candidates() const {
 }
 
 std::vector<std::string> PlacedModel::warnings(const std::vector<ProviderChoice>& asked) const {
-  return asked.empty() ? std::vector<std::string>() : fallback_warnings(assignment_, model_.origins);
+  return asked.empty() ? std::vector<std::string>() : fallback_warnings(assignment_, origins_);
 }
 
 std::unique_ptr<Runner> PlacedModel::compile() && {

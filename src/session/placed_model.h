@@ -28,9 +28,9 @@ class PlacedModel {
   std::unique_ptr<Runner> compile() &&;
 
  private:
-  const Model& model_;
   const SessionOptions& options_;
   Graph graph_;
+  std::vector<Origin> origins_;
   Assignment assignment_;
 };
 

@@ -7,6 +7,7 @@ namespace {
 
 const char* kind_name(const Value& value) {
   if (value.is_tensor()) return "a tensor";
+  if (value.is_map()) return "a map";
   return value.is_sequence() ? "a sequence" : "an empty optional";
 }
 
@@ -25,5 +26,10 @@ const std::vector<Value>& Value::sequence() const {
 }
 
 std::vector<Value>& Value::sequence() { return const_cast<std::vector<Value>&>(std::as_const(*this).sequence()); }
+
+const Map& Value::map() const {
+  if (!is_map()) fail(ErrorCode::InvalidArgument, "expected a map, got {}", kind_name(*this));
+  return *std::get<std::shared_ptr<const Map>>(content_);
+}
 
 }  // namespace turnout

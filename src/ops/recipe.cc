@@ -1,0 +1,167 @@
+#include "ops/recipe.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "ops/registry.h"
+
+namespace turnout {
+namespace {
+
+std::vector<const Fact*> facts_of(const std::vector<Edge*>& edges) {
+  std::vector<const Fact*> facts;
+  facts.reserve(edges.size());
+  for (const Edge* edge : edges) facts.push_back(edge != nullptr ? &edge->fact : nullptr);
+  return facts;
+}
+
+}  // namespace
+
+Recipe::Recipe(const Node& node) : Recipe(node, facts_of(node.inputs())) {}
+
+Recipe::Recipe(const Node& node, std::span<const Fact* const> inputs, Mode mode) : node_(node), mode_(mode) {
+  for (const Fact* input : inputs) graph_.add_input({}, input != nullptr ? *input : Fact());
+}
+
+const Dims& Recipe::shape_of(const Edge* x) {
+  if (!x->fact.shape) Inference::give_up();
+  return *x->fact.shape;
+}
+
+std::vector<Edge*> Recipe::ops(size_t outputs, const std::string& op_type, std::vector<Edge*> inputs,
+                               Settings settings) {
+  const size_t dot = op_type.rfind('.');
+  const std::string domain = dot == std::string::npos ? "" : op_type.substr(0, dot);
+  const std::string name = op_type.substr(dot + 1);
+  const OperatorRow* row = find_operator(name, newest_opset(domain), domain);
+  require(row != nullptr, ErrorCode::NotImplemented, "there is no operator {}", op_type);
+
+  Attributes attributes;
+  for (const auto& setting : settings)
+    std::visit([&](const auto& content) { attributes.emplace(setting.first, content); }, setting.second);
+  while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
+  std::vector<Edge*> results(outputs);
+  for (Edge*& result : results) result = graph_.add_edge(node_.output() != nullptr ? node_.output()->name : "");
+  Node& part = *graph_.add_node(name, nullptr, std::move(inputs), results);
+  part.name = node_.name;
+  part.origin = node_.origin;
+  NodeReader reader(graph_, part, newest_opset(domain), std::move(attributes));
+  part.op = read_operator(*row, reader);
+
+  if (const auto* composite = part.as<Composite>()) {
+    Recipe inner(part, facts_of(part.inputs()), mode_);
+    const std::vector<Edge*> inner_results = composite->expand(inner);
+    results = graph_.inline_graph(std::move(inner).finish(inner_results), part.inputs(), &part);
+    graph_.remove_node(part);
+    return results;
+  }
+  infer_node(part, OnInvalidNode::Throw);
+  if (mode_ == Mode::Compute) compute(part);
+  return results;
+}
+
+void Recipe::compute(const Node& part) {
+  std::vector<const Tensor*> inputs;
+  for (const Edge* input : part.inputs()) inputs.push_back(input != nullptr ? input->fact.data() : nullptr);
+  std::vector<Fact> facts;
+  for (const Edge* output : part.outputs()) facts.push_back(output->fact);
+  std::vector<Tensor> results = evaluate_node(part, inputs, facts);
+  for (size_t i = 0; i < results.size(); ++i)
+    part.output(i)->fact = Fact::of(std::make_shared<const Constant>(std::move(results[i])));
+}
+
+Edge* Recipe::cast(Edge* x, DataType to) {
+  return x->fact.type == to ? x : op("Cast", {x}, {{"to", static_cast<int64_t>(to)}});
+}
+
+Edge* Recipe::widened(Edge* x) {
+  const bool is_half = x != nullptr && (x->fact.type == DataType::Float16 || x->fact.type == DataType::BFloat16);
+  return is_half ? cast(x, DataType::Float32) : x;
+}
+
+Edge* Recipe::size_of(Edge* x, int64_t axis) {
+  if (x->fact.shape) {
+    const Dim& size = (*x->fact.shape)[normalize_axis(axis, x->fact.shape->size())];
+    if (size.is_constant()) return integers({size.value()});
+  }
+  return op("Shape", {x}, {{"start", axis}, {"end", axis == -1 ? INT64_MAX : axis + 1}});
+}
+
+Edge* Recipe::reshape_to(Edge* x, std::vector<Edge*> sizes) {
+  return op("Reshape", {x, concat(std::move(sizes), 0)}, {{"allowzero", 1}});
+}
+
+Edge* Recipe::slice(Edge* x, int64_t axis, int64_t begin, int64_t end, int64_t step) {
+  return op("Slice", {x, integers({begin}), integers({end}), integers({axis}), integers({step})});
+}
+
+Edge* Recipe::count_to(Edge* count) { return op("Range", {integer(0), reshape(count, {}), integer(1)}); }
+
+Graph Recipe::finish(const std::vector<Edge*>& results) && {
+  for (size_t i = 0; i < node_.outputs().size(); ++i) {
+    if (!wants_output(i)) continue;
+    require(i < results.size() && results[i] != nullptr, ErrorCode::NotImplemented,
+            "output {} is not available with these inputs and attributes", i);
+    graph_.add_output(results[i]);
+  }
+  graph_.remove_dead();
+  return std::move(graph_);
+}
+
+void Composite::infer(Inference& node) const {
+  std::vector<const Fact*> inputs;
+  for (size_t i = 0; i < node.input_count(); ++i) inputs.push_back(node.has_input(i) ? &node.input(i) : nullptr);
+  Recipe recipe(node.node(), inputs);
+  const std::vector<Edge*> results = expand(recipe);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i] != nullptr) node.set_fact(i, results[i]->fact);
+  }
+  std::move(recipe).finish(results);
+}
+
+void Composite::evaluate(const Operands& operands) const {
+  Graph graph;
+  std::vector<Edge*> inputs;
+  for (const Tensor* input : operands.inputs) inputs.push_back(input != nullptr ? graph.add_constant(*input) : nullptr);
+  std::vector<Edge*> outputs;
+  for (const Tensor* output : operands.outputs) outputs.push_back(output != nullptr ? graph.add_edge() : nullptr);
+  const Node& node = *graph.add_node({}, nullptr, inputs, std::move(outputs));
+  Recipe recipe(node, facts_of(inputs), Recipe::Mode::Compute);
+  const std::vector<Edge*> results = expand(recipe);
+  for (size_t i = 0; i < operands.outputs.size(); ++i) {
+    if (operands.outputs[i] != nullptr) copy_elements(*results.at(i)->fact.data(), operands.output(i));
+  }
+}
+
+std::optional<std::vector<Node*>> expand_composite(Graph& graph, Node& node) {
+  const auto* composite = node.as<Composite>();
+  const auto cannot_run = [](const Edge* edge) { return edge != nullptr && edge->fact.type == DataType::Undefined; };
+  if (composite == nullptr || std::ranges::any_of(node.outputs(), cannot_run)) return std::nullopt;
+  Recipe recipe(node);
+  std::vector<Edge*> results;
+  try {
+    results = composite->expand(recipe);
+  } catch (const NotKnownYet&) {
+    return std::nullopt;
+  }
+  const Graph body = std::move(recipe).finish(results);
+  results = graph.inline_graph(body, node.inputs(), &node);
+  auto result = results.begin();
+  for (Edge* output : node.outputs()) {
+    if (output == nullptr) continue;
+    if (std::ranges::count(node.inputs(), *result) == 0) (*result)->name = output->name;
+    graph.replace_uses(output, *result++);
+  }
+  std::vector<Node*> parts = Graph::nodes_before(node, body.nodes().size());
+  graph.remove_node(node);
+  return parts;
+}
+
+void expand_composites(Graph& graph) {
+  for (Node* node : graph.nodes()) {
+    for (const auto& region : node->regions) expand_composites(*region);
+    expand_composite(graph, *node);
+  }
+}
+
+}  // namespace turnout
