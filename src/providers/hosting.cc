@@ -22,14 +22,15 @@ class Residents {
   bool admit(const ProviderEntry& entry) {
     const int generation = fork_generation();
     const std::lock_guard lock(mutex_);
-    if (lost_.contains(&entry) || generation_.value_or(generation) != generation) return false;
-    for (const ProviderEntry* earlier : opened_) {
-      if (earlier == &entry) return true;
-      if (conflict(*earlier, entry) || conflict(entry, *earlier)) return false;
-    }
-    opened_.push_back(&entry);
+    if (lost_.contains(&entry) || generation_.value_or(generation) != generation || !find_room(entry)) return false;
     generation_ = generation;
     return true;
+  }
+
+  /// Keeps its place for one that is opened only after those behind it in the list.
+  void expect(const ProviderEntry& entry) {
+    const std::lock_guard lock(mutex_);
+    find_room(entry);
   }
 
   void mark_lost(const ProviderEntry& entry) {
@@ -43,6 +44,15 @@ class Residents {
   }
 
  private:
+  bool find_room(const ProviderEntry& entry) {
+    for (const ProviderEntry* earlier : opened_) {
+      if (earlier == &entry) return true;
+      if (conflict(*earlier, entry) || conflict(entry, *earlier)) return false;
+    }
+    opened_.push_back(&entry);
+    return true;
+  }
+
   bool conflict(const ProviderEntry& first, const ProviderEntry& second) const {
     return std::ranges::count(first.conflicts, second.full_name) != 0 ||
            std::ranges::any_of(pairs_, [&](const auto& pair) {
@@ -68,7 +78,9 @@ class HostedProvider final : public Provider {
   }
 
   std::vector<Claim> claim(const Graph& graph) const override {
-    return entry_.library.empty() ? here_->claim(graph) : opened().claim(graph);
+    if (!entry_.library.empty()) return opened().claim(graph);
+    if (!isolation_.is_asked) Residents::get().expect(entry_);
+    return here_->claim(graph);
   }
   std::vector<std::string> reduced_precision() const override {
     return entry_.library.empty() ? here_->reduced_precision() : std::vector<std::string>();

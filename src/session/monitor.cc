@@ -24,10 +24,12 @@ void Monitor::note_error(const std::string& provider, const ProviderError& error
   records_[provider].last_error = error.what();
 }
 
-void Monitor::note_failover(const std::string& provider, const ProviderError& error, const std::string& successors) {
-  std::unique_lock lock(mutex_);
-  ++records_[provider].failovers[error.cause()];
-  lock.unlock();
+void Monitor::count_failover(const std::string& provider, ProviderCause cause) {
+  const std::lock_guard lock(mutex_);
+  ++records_[provider].failovers[cause];
+}
+
+void Monitor::warn_of_failover(const std::string& provider, const ProviderError& error, const std::string& successors) {
   // A compiler's log has many lines.
   const std::string_view what = error.what();
   const std::string event = fmt::format("{} {}", provider, predicate_of(error.cause()));

@@ -19,8 +19,9 @@ class Monitor {
   /// It lives as long as the monitor.
   std::atomic<int64_t>& runs_of(const std::string& provider);
   void note_error(const std::string& provider, const ProviderError& error);
-  /// Counts it, and warns the first time that this provider has this cause.
-  void note_failover(const std::string& provider, const ProviderError& error, const std::string& successors);
+  void count_failover(const std::string& provider, ProviderCause cause);
+  /// Only the first time that this provider has this cause.
+  void warn_of_failover(const std::string& provider, const ProviderError& error, const std::string& successors);
   /// With the name and the counts filled in.
   ProviderHealth health_of(const std::string& provider);
 

@@ -28,7 +28,10 @@ class Router::Call {
         route = next_route();
         report_failovers(*route);
         perform(action, *route);
-        return turn_.note_success(route->used);
+        for (const Setback& setback : setbacks_)
+          router_.monitor_.count_failover(router_.labels_[setback.position], setback.error.cause());
+        // One whose pause is over and that gets no work has nothing to prove.
+        return turn_.note_success(route->used | (turn_.on_trial() & ~failed_));
       } catch (const Setback& setback) {
         absorb(setback, route != nullptr);
       }
@@ -100,7 +103,7 @@ class Router::Call {
     }
     while (reported_ < setbacks_.size()) {
       const Setback& setback = setbacks_[reported_++];
-      router_.monitor_.note_failover(router_.labels_[setback.position], setback.error, successors);
+      router_.monitor_.warn_of_failover(router_.labels_[setback.position], setback.error, successors);
     }
   }
 
@@ -224,7 +227,9 @@ std::shared_ptr<Router> Router::renewed() const {
   for (Candidate& candidate : fresh) {
     if (candidate.is_usable()) candidate.provider = candidate.create();
   }
-  return std::make_shared<Router>(model_, options_, std::move(fresh), monitor_);
+  auto router = std::make_shared<Router>(model_, options_, std::move(fresh), monitor_);
+  if (options_.prepare_reserve) router->open();
+  return router;
 }
 
 }  // namespace turnout

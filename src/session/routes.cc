@@ -23,11 +23,14 @@ std::vector<Candidate> Routes::candidates() const {
 }
 
 /// Leaves out only providers that would have had work, so that one route serves for every set that leads to it.
-Routes::Entry& Routes::entry_for(ProviderSet avoided, Defaults defaults) {
+Routes::Entry& Routes::entry_for(ProviderSet avoided, Defaults defaults, Purpose purpose) {
   for (ProviderSet left_out = 0;;) {
     Entry& entry = entries_[{left_out, defaults}];
     entry.left_out = left_out;
-    const ProviderSet in_the_way = avoided & (entry.outline != nullptr ? entry.outline->used : ~left_out);
+    // Placing it again would ask the avoided for their claims, even those that then get no work.
+    const bool is_settled =
+        entry.outline != nullptr && (purpose == Purpose::Describe || entry.route != nullptr || entry.outline->refusal);
+    const ProviderSet in_the_way = avoided & (is_settled ? entry.outline->used : ~left_out);
     if (in_the_way == 0) return entry;
     left_out |= in_the_way;
   }
@@ -35,7 +38,7 @@ Routes::Entry& Routes::entry_for(ProviderSet avoided, Defaults defaults) {
 
 std::shared_ptr<const Routes::Outline> Routes::outline(ProviderSet avoided, Defaults defaults) {
   const std::lock_guard lock(mutex_);
-  return entry_for(avoided, defaults).outline;
+  return entry_for(avoided, defaults, Purpose::Describe).outline;
 }
 
 std::shared_ptr<const Route> Routes::compiled(const Entry& entry) const {
@@ -45,7 +48,7 @@ std::shared_ptr<const Route> Routes::compiled(const Entry& entry) const {
 
 std::shared_ptr<const Route> Routes::find(ProviderSet avoided, Defaults defaults) {
   std::unique_lock lock(mutex_);
-  Entry& entry = entry_for(avoided, defaults);
+  Entry& entry = entry_for(avoided, defaults, Purpose::Run);
   if (auto route = compiled(entry)) return route;
   lock.unlock();
   const std::lock_guard compiling(entry.compiling);

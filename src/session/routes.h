@@ -63,7 +63,9 @@ class Routes {
     std::mutex compiling;
   };
 
-  Entry& entry_for(ProviderSet avoided, Defaults defaults);
+  enum class Purpose { Describe, Run };
+
+  Entry& entry_for(ProviderSet avoided, Defaults defaults, Purpose purpose);
   std::shared_ptr<const Route> compiled(const Entry& entry) const;
   std::shared_ptr<const Route> compile(Entry& entry, ProviderSet left_out, Defaults defaults);
   void keep(Entry& entry, std::shared_ptr<const Outline> outline);

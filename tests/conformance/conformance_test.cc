@@ -125,7 +125,9 @@ TEST_P(Conformance, AnswersForEachNodeAndGivesReasons) {
   EXPECT_TRUE(claims[0].accepted);
   EXPECT_EQ(claims[1].accepted, claims[1].reason.empty());
   if (!claims[1].accepted) return;
-  EXPECT_EQ(fault_in(run(*compile(b)->instantiate(), b.inputs), b, b.inputs), "");
+  const Tensor actual = run(*compile(b)->instantiate(), b.inputs).at(0).tensor();
+  const Tensor expected = run_plainly(b.graph, b.inputs).at(0).tensor();
+  EXPECT_TRUE(std::ranges::equal(actual.values<std::string>(), expected.values<std::string>()));
 }
 
 TEST_P(Conformance, OneInstanceServesChangingShapesAndLeavesEarlierResultsAlone) {

@@ -1,8 +1,11 @@
 """A provider that fails costs no request. Most of these use a plugin that fails as it is told."""
 
 import json
+import os
+import signal
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ import placement_models as models
 import small_models
 import turnout
 from placement_models import CPU, FEEDS, OPENCL
-from plugins import CAUSES, FOLDER, MODEL, SCRIPTED, Script, assert_right, wait_until
+from plugins import CAUSES, FOLDER, MODEL, SCRIPTED, Script, assert_right, state_of, wait_until
 
 quietly = pytest.mark.filterwarnings("ignore::turnout.FallbackWarning")
 
@@ -152,6 +155,33 @@ def test_a_reserve_is_compiled_after_the_file_has_gone(script, tmp_path):
     path.unlink()
     script.say("run busy")
     models.assert_matches_cpu(session, source, {"x": np.ones((1, 64), np.float32)})
+
+
+@quietly
+def test_a_provider_with_no_work_that_fails_its_claims_holds_nothing_up(script):
+    session = models.session(MODEL, [("cpu", {"isolate": True}), script.entry()], prepare_reserve=True)
+    script.say("claim busy")
+    for thread in Path("/proc/self/task").iterdir():
+        for worker in (thread / "children").read_text().split():
+            if "serve" in Path(f"/proc/{worker}/cmdline").read_text():
+                os.kill(int(worker), signal.SIGKILL)
+                wait_until(lambda worker=worker: state_of(worker) == "Z")
+    assert_right(session)
+    time.sleep(0.15)
+    assert_right(session)
+    assert session.health()[CPU].runs == 1
+    time.sleep(0.15)
+    assert_right(session)
+    assert {entry.state for entry in session.health().values()} == {"healthy"}
+
+
+@quietly
+def test_a_call_that_fails_on_the_reserve_too_is_no_failover(opencl):
+    session = models.session(small_models.lookup(), [(opencl, {"gpu_mem_limit": 100_000})])
+    with pytest.raises(turnout.InvalidArgument, match="out of range"):
+        session.run(None, {"ids": np.full(80_000, 99)})
+    assert "gpu_mem_limit" in session.health()[OPENCL].last_error
+    assert session.health()[OPENCL].failovers == {}
 
 
 def test_a_failure_in_a_later_group_repeats_the_whole_run(script):

@@ -107,6 +107,17 @@ def test_the_later_of_two_declared_rivals_goes_to_a_worker(sessions, pair):
     run_with("", live_side_by_side, sessions, *pair)
 
 
+def keeps_the_first_in_the_process():
+    register("north")
+    turnout.configure(conflicts=[("north", "opencl")])
+    health = models.session(MODEL, ["opencl", "north"]).health()
+    assert (health[models.OPENCL].isolated, health[NORTH].isolated) == (False, True)
+
+
+def test_a_plugin_does_not_push_out_a_provider_that_is_listed_before_it(opencl):
+    run_with("", keeps_the_first_in_the_process)
+
+
 @pytest.mark.parametrize("conflicts", [[("cuda", "cudda")], [("cuda",)], ["ab"], [("cuda", "cuda")]])
 def test_a_wrong_conflict_is_refused(conflicts):
     with pytest.raises(turnout.InvalidArgument):

@@ -48,6 +48,9 @@ class Channel {
   MessageReader reader() { return MessageReader({body_.reach(length_), length_}); }
   Descriptor take_attached() { return std::move(attached_[0]); }
 
+  /// Call it after each exchange. Its memory cannot shrink, so it is given up once that has long been far too large.
+  bool is_worth_keeping(size_t request_bytes);
+
  private:
   Socket socket_;
   Descriptor memory_;
@@ -55,6 +58,8 @@ class Channel {
   SharedMemory body_;
   uint64_t length_ = 0;
   Socket::Descriptors attached_;
+  size_t largest_ = 0;
+  int small_in_a_row_ = 0;
 };
 
 }  // namespace turnout::remote

@@ -76,7 +76,7 @@ void Worker::call(const Call& call) {
     throw ProviderError(ProviderCause::Lost, fmt::format("the worker's answer cannot be read: {}", error.what()));
   }
   lock.lock();
-  idle_.push_back(std::move(channel));
+  if (channel->is_worth_keeping(request.size())) idle_.push_back(std::move(channel));
   if (failure) std::rethrow_exception(failure);
 }
 
@@ -84,6 +84,7 @@ void Worker::await_answer(Channel& channel, const Call& call) {
   using Clock = std::chrono::steady_clock;
   channel.spin_for_message();
   const auto sleep = timeout_ == 0ms ? kLongestSleep : std::min<std::chrono::milliseconds>(kLongestSleep, timeout_);
+  const bool may_be_slow = call.request != Request::Run && call.request != Request::ReleaseMemory;
   Clock::duration counted = {};
   Clock::duration excused = {};
   for (Clock::time_point before = Clock::now();;) {
@@ -97,7 +98,7 @@ void Worker::await_answer(Channel& channel, const Call& call) {
     }
 
     const bool is_excused = state == ChildProcess::State::Running && excused < allowance_of(call.request) &&
-                            (call.request != Request::Run || *slow_steps_ > 0);
+                            (may_be_slow || *slow_steps_ > 0);
     const Clock::time_point now = Clock::now();
     (is_excused ? excused : counted) += now - std::exchange(before, now);
     if (timeout_ == 0ms || counted < timeout_) continue;
