@@ -77,6 +77,8 @@ void fill(Tensor& tensor, std::mt19937& random) {
 }
 
 Value make_up(const ValueInfo& info, const Sizes& sizes, std::mt19937& random) {
+  if (info.key_type != DataType::Undefined && !info.is_sequence)
+    return Value(Map{Tensor(info.key_type, {0}), Tensor(info.element_type, {0})});
   if (!info.shape && !info.is_sequence) {
     throw UsageError(fmt::format("cannot make up '{0}', whose rank is not declared: add --input {0}=FILE", info.name));
   }

@@ -38,6 +38,10 @@ Json report_value(const std::string& name, const Value& value, OutputFolder* fol
   if (value.is_tensor()) {
     report.update(summarize(value.tensor()));
     if (folder != nullptr) report["file"] = folder->write(name, value.tensor()).string();
+  } else if (value.is_map()) {
+    report["type"] = "map";
+    report["elements"] = {report_value(name + ".keys", value.map().keys, folder),
+                          report_value(name + ".values", value.map().values, folder)};
   } else if (value.is_sequence()) {
     Json& elements = report["elements"] = Json::array();
     for (const Value& element : value.sequence()) {

@@ -46,10 +46,36 @@ nb::object as_array(const ValueInfo& info, nb::handle object) {
   }
 }
 
-nb::object to_object(Value value) {
+/// The maps of a sequence mostly share their keys, which are then converted once.
+class DictMaker {
+ public:
+  nb::dict operator()(const Map& map) {
+    if (map.keys.data() != source_.data() || map.keys.size() != source_.size()) keys_ = items_of(source_ = map.keys);
+    nb::dict result;
+    const bool holds_floats = map.values.type() == DataType::Float32;
+    const nb::list values = holds_floats ? nb::list() : items_of(map.values);
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      const nb::object value =
+          holds_floats ? nb::object(nb::float_(map.values.data<float>()[i])) : nb::object(values[i]);
+      if (PyDict_SetItem(result.ptr(), PyList_GET_ITEM(keys_.ptr(), i), value.ptr()) < 0) throw nb::python_error();
+    }
+    return result;
+  }
+
+ private:
+  static nb::list items_of(const Tensor& vector) {
+    return nb::borrow<nb::list>(to_array(vector).attr("ravel")().attr("tolist")());
+  }
+
+  Tensor source_;
+  nb::list keys_;
+};
+
+nb::object to_object(Value value, std::optional<DictMaker>& dicts) {
   if (value.is_tensor()) return to_array(std::move(value.tensor()));
   if (value.is_sequence()) return to_list(std::move(value.sequence()));
-  return nb::none();
+  if (value.is_none()) return nb::none();
+  return (dicts ? *dicts : dicts.emplace())(value.map());
 }
 
 }  // namespace
@@ -80,11 +106,24 @@ Value Feed::convert(const Session& session, const std::string& name, nb::handle 
   const ValueInfo* info = find_input(session, name);
   // The session reports an unknown name, with the ones that it has.
   if (info == nullptr || object.is_none()) return {};
-  if (!info->is_sequence || !is_list(object)) return convert_tensor(*info, object);
+  // As in onnxruntime, a list of one dict will do for a map.
+  const bool is_wrapped =
+      info->key_type != DataType::Undefined && !info->is_sequence && is_list(object) && nb::len(object) == 1;
+  if (is_wrapped) return convert_element(*info, nb::object(object[0]));
+  if (!info->is_sequence || !is_list(object)) return convert_element(*info, object);
 
   std::vector<Value> sequence;
-  for (const nb::handle element : object) sequence.emplace_back(convert_tensor(*info, element));
+  for (const nb::handle element : object) sequence.push_back(convert_element(*info, element));
   return Value(std::move(sequence));
+}
+
+Value Feed::convert_element(const ValueInfo& info, nb::handle object) {
+  if (info.key_type == DataType::Undefined) return convert_tensor(info, object);
+  if (!nb::isinstance<nb::dict>(object)) reject(info, "an object of class " + class_name(object) + "; pass a dict");
+  ValueInfo of_keys = info;
+  of_keys.element_type = info.key_type;
+  const auto dict = nb::borrow<nb::dict>(object);
+  return Value(Map{convert_tensor(of_keys, dict.keys()), convert_tensor(info, dict.values())});
 }
 
 Tensor Feed::convert_tensor(const ValueInfo& info, nb::handle object) {
@@ -96,7 +135,8 @@ Tensor Feed::convert_tensor(const ValueInfo& info, nb::handle object) {
 
 nb::list to_list(std::vector<Value> values) {
   nb::list list;
-  for (Value& value : values) list.append(to_object(std::move(value)));
+  std::optional<DictMaker> dicts;
+  for (Value& value : values) list.append(to_object(std::move(value), dicts));
   return list;
 }
 

@@ -21,6 +21,7 @@ class Feed {
 
  private:
   Value convert(const Session& session, const std::string& name, nb::handle object);
+  Value convert_element(const ValueInfo& info, nb::handle object);
   Tensor convert_tensor(const ValueInfo& info, nb::handle object);
 
   std::vector<nb::object> arrays_;

@@ -135,16 +135,31 @@ void parse_tensor_type(std::string_view bytes, ValueInfo& info) {
   });
 }
 
+void parse_type(std::string_view bytes, ValueInfo& info);
+
+void parse_map_type(std::string_view bytes, ValueInfo& info) {
+  std::string_view values;
+  for_each_field(bytes, [&](const Field& field) {
+    if (field.number() == 1) info.key_type = require_data_type(field.integer());
+    if (field.number() == 2) values = field.bytes();
+  });
+  require(info.key_type != DataType::Undefined, ErrorCode::InvalidGraph, "a map has no type for its keys");
+  parse_type(values, info);
+  info.shape.reset();
+}
+
 void parse_type(std::string_view bytes, ValueInfo& info) {
   for_each_field(bytes, [&](const Field& field) {
     const uint64_t number = field.number();
-    require(number != 5, ErrorCode::NotImplemented, "maps are not supported");
     require(number != 7, ErrorCode::NotImplemented, "opaque types are not supported");
     require(number != 8, ErrorCode::NotImplemented, "sparse tensors are not supported");
     if (number == 1) parse_tensor_type(field.bytes(), info);
+    require(info.key_type == DataType::Undefined || number == 1 || number == 6, ErrorCode::NotImplemented,
+            "a map may hold only tensors");
+    if (number == 5) parse_map_type(field.bytes(), info);
     if (number != 4 && number != 9) return;
     require(!info.is_sequence && !(number == 9 && info.is_optional), ErrorCode::NotImplemented,
-            "a sequence may hold only tensors, and an optional only a tensor or a sequence");
+            "a sequence may hold only tensors or maps, and an optional no other optional");
     (number == 4 ? info.is_sequence : info.is_optional) = true;
     for_each_field(field.bytes(), [&](const Field& element) {
       if (element.number() == 1) parse_type(element.bytes(), info);
@@ -202,6 +217,7 @@ ValueInfo describe(const Value& value) {
     fail(error.code(), "The type of '{}': {}", value.name, error.what());
   }
   info.type = fmt::format("tensor({})", type_name(info.element_type));
+  if (info.key_type != DataType::Undefined) info.type = fmt::format("map({},{})", type_name(info.key_type), info.type);
   if (info.is_sequence) info.type = fmt::format("seq({})", info.type);
   if (info.is_optional) info.type = fmt::format("optional({})", info.type);
   return info;

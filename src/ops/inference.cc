@@ -21,8 +21,8 @@ std::vector<Fact> Inference::run(const Node& node, std::span<const Fact* const> 
   try {
     if (const Traits traits = node.op->traits(); !traits.is_dynamic && !traits.takes_any_value) {
       for (size_t i = 0; i < inputs.size(); ++i) {
-        require(inputs[i] == nullptr || !inputs[i]->is_sequence, ErrorCode::InvalidGraph,
-                "input {} must be a tensor, but is a sequence", i);
+        require(inputs[i] == nullptr || !(inputs[i]->is_sequence || inputs[i]->is_map), ErrorCode::InvalidGraph,
+                "input {} must be a tensor, but is a sequence or a map", i);
       }
     }
     node.op->infer(inference);

@@ -41,7 +41,8 @@ class PortableWriter {
     const auto [entry, is_new] = numbers_.try_emplace(edge, static_cast<int32_t>(result.values.size()));
     if (!is_new) return entry->second;
     const Fact& fact = edge->fact;
-    PortableGraph::Value value = {edge->name, fact.type, fact.is_sequence, fact.is_optional, {}, fact.constant};
+    PortableGraph::Value value = {edge->name, fact.type,     fact.is_sequence, fact.is_optional,
+                                  {},         fact.constant, fact.is_map};
     if (fact.shape) {
       Shape& shape = value.shape.emplace();
       for (const Dim& size : *fact.shape) shape.push_back(size.is_constant() ? size.value() : symbol_of(size));
@@ -95,7 +96,10 @@ class PortableReader {
 
   Fact fact_of(int32_t number) const {
     const PortableGraph::Value& written = value(number);
-    Fact fact = {.type = written.type, .is_sequence = written.is_sequence, .is_optional = written.is_optional};
+    Fact fact = {.type = written.type,
+                 .is_sequence = written.is_sequence,
+                 .is_optional = written.is_optional,
+                 .is_map = written.is_map};
     if (!written.shape) return fact;
     Dims& shape = fact.shape.emplace();
     for (const int64_t size : *written.shape) {

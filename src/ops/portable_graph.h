@@ -23,6 +23,7 @@ struct PortableGraph {
     /// A negative size is a symbol: -1 the first of `typical_sizes`, and so on.
     std::optional<Shape> shape;
     ConstantPtr constant;
+    bool is_map = false;
   };
 
   struct Node {

@@ -29,7 +29,7 @@ const Dims& Recipe::shape_of(const Edge* x) {
 }
 
 std::vector<Edge*> Recipe::ops(size_t outputs, const std::string& op_type, std::vector<Edge*> inputs,
-                               Settings settings) {
+                               const PlainAttributes& settings) {
   const size_t dot = op_type.rfind('.');
   const std::string domain = dot == std::string::npos ? "" : op_type.substr(0, dot);
   const std::string name = op_type.substr(dot + 1);

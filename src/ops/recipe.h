@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <utility>
 
 #include "ops/inference.h"
@@ -13,7 +12,6 @@ namespace turnout {
 class Recipe {
  public:
   using Integers = std::vector<int64_t>;
-  using Settings = std::initializer_list<std::pair<const std::string, PlainAttribute>>;
 
   enum class Mode {
     Describe,
@@ -38,10 +36,11 @@ class Recipe {
   Edge* integers(const Integers& values) { return constant(make_vector(values)); }
 
   /// An operator of another domain is written "domain.Name". None may be dynamic.
-  Edge* op(const std::string& op_type, std::vector<Edge*> inputs, Settings settings = {}) {
+  Edge* op(const std::string& op_type, std::vector<Edge*> inputs, const PlainAttributes& settings = {}) {
     return ops(1, op_type, std::move(inputs), settings).front();
   }
-  std::vector<Edge*> ops(size_t outputs, const std::string& op_type, std::vector<Edge*> inputs, Settings settings = {});
+  std::vector<Edge*> ops(size_t outputs, const std::string& op_type, std::vector<Edge*> inputs,
+                         const PlainAttributes& settings = {});
 
   Edge* cast(Edge* x, DataType to);
   /// Squares, sums and exponentials overflow a half, so halves are computed on as floats.

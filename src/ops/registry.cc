@@ -16,6 +16,15 @@ OperatorTable einsum_operators();
 OperatorTable gather_operators();
 OperatorTable generator_operators();
 OperatorTable matmul_operators();
+OperatorTable microsoft_activation_operators();
+OperatorTable microsoft_attention_operators();
+OperatorTable microsoft_decoding_operators();
+OperatorTable microsoft_normalization_operators();
+OperatorTable ml_encoder_operators();
+OperatorTable ml_feature_operators();
+OperatorTable ml_linear_operators();
+OperatorTable ml_svm_operators();
+OperatorTable ml_tree_operators();
 OperatorTable movement_operators();
 OperatorTable normalization_operators();
 OperatorTable pad_operators();
@@ -44,6 +53,15 @@ constexpr OperatorTable (*kFamilies[])() = {
     gather_operators,
     generator_operators,
     matmul_operators,
+    microsoft_activation_operators,
+    microsoft_attention_operators,
+    microsoft_decoding_operators,
+    microsoft_normalization_operators,
+    ml_encoder_operators,
+    ml_feature_operators,
+    ml_linear_operators,
+    ml_svm_operators,
+    ml_tree_operators,
     movement_operators,
     normalization_operators,
     pad_operators,

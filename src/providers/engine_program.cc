@@ -10,6 +10,9 @@ namespace {
 void make_exclusive(Value& value) {
   if (value.is_sequence()) {
     for (Value& element : value.sequence()) make_exclusive(element);
+  } else if (value.is_map() && TensorStorage::owner(value.map().values) == nullptr) {
+    // A map is never written to, so it needs a copy only if it is the caller's own.
+    value = Value(Map{value.map().keys.clone(), value.map().values.clone()});
   } else if (value.is_tensor() && device_of(value.tensor()) == nullptr &&
              !TensorStorage::is_exclusive(value.tensor())) {
     value = value.tensor().clone();

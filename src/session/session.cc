@@ -16,7 +16,7 @@ namespace {
 
 Value deep_copy(const Value& value) {
   if (value.is_tensor()) return value.tensor().clone();
-  if (value.is_none()) return {};
+  if (!value.is_sequence()) return value;
   std::vector<Value> elements;
   for (const Value& element : value.sequence()) elements.push_back(deep_copy(element));
   return Value(std::move(elements));

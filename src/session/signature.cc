@@ -38,10 +38,21 @@ std::optional<size_t> position_of(const std::string& name, const std::vector<Val
   return found - values.begin();
 }
 
+void check_map(const ValueInfo& declared, const Value& value) {
+  const bool fits = value.is_map() && value.map().keys.type() == declared.key_type &&
+                    value.map().values.type() == declared.element_type &&
+                    value.map().keys.size() == value.map().values.size();
+  require(fits, ErrorCode::InvalidArgument, "Input '{}' must be {}, with one value for each key", declared.name,
+          declared.type);
+}
+
 void check_elements(const ValueInfo& declared, const Value& value) {
+  if (declared.key_type != DataType::Undefined) return check_map(declared, value);
   if (!value.is_tensor()) {
     fail(ErrorCode::InvalidArgument, "Input '{}' must be {}, but holds {}", declared.name, declared.type,
-         value.is_none() ? "nothing" : "a sequence");
+         value.is_none()  ? "nothing"
+         : value.is_map() ? "a map"
+                          : "a sequence");
   }
   const Tensor& tensor = value.tensor();
   if (tensor.type() != declared.element_type) {
@@ -70,6 +81,7 @@ Fact input_fact(const ValueInfo& input) {
   Fact fact = Fact::of(input.element_type, std::nullopt);
   fact.is_sequence = input.is_sequence;
   fact.is_optional = input.is_optional;
+  fact.is_map = input.key_type != DataType::Undefined;
   if (!fact.is_tensor() || !input.shape) return fact;
   fact.shape.emplace();
   for (const Dimension& dimension : *input.shape) {

@@ -4,6 +4,7 @@
 
 #include "ops/matmul.h"
 #include "ops/recurrent.h"
+#include "ops/rowwise.h"
 #include "providers/cpu/lowering.h"
 #include "providers/cpu/matmul.h"
 #include "providers/cpu/standard_kernels.h"
@@ -20,6 +21,7 @@ class CpuKernels final : public KernelLibrary {
     if (const auto* op = node.as<CpuOperator>()) return op->make_kernel(node, machine_, weights_);
     if (const auto* op = node.as<Transpose>()) return kernel_for(*op, "transpose");
     if (node.as<Recurrent>() != nullptr) return make_recurrent_kernel(node, machine_, weights_);
+    if (const auto* op = node.as<RowwiseOperator>()) return share_rows(*op);
     if (node.output() == nullptr || !node.output()->fact.is_float_tensor()) return nullptr;
     if (const auto* op = node.as<FusedAttention>()) return kernel_for(*op, "attention");
     if (const auto* op = node.as<LayerNormalization>()) return kernel_for(*op, "layer normalization");
@@ -34,6 +36,15 @@ class CpuKernels final : public KernelLibrary {
   }
 
  private:
+  std::unique_ptr<Kernel> share_rows(const RowwiseOperator& op) const {
+    return std::make_unique<SimpleKernel>("rows", [this, &op](const Operands& operands) -> Launch {
+      return {[this, &op, operands](Tensor& /*scratch*/) {
+        machine_.pool->run_ranges(RowwiseOperator::row_count(operands), op.row_cost(),
+                                  [&](int64_t begin, int64_t end) { op.evaluate_rows(operands, begin, end); });
+      }};
+    });
+  }
+
   template <typename OperatorType>
   std::unique_ptr<Kernel> kernel_for(const OperatorType& op, std::string_view name) const {
     return std::make_unique<SimpleKernel>(

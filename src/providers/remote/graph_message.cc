@@ -19,7 +19,7 @@ class GraphWriter {
     message_.put(graph.values.size());
     for (const PortableGraph::Value& value : graph.values) {
       put_all(value.name, value.type, value.is_sequence, value.is_optional, value.shape.has_value(),
-              value.shape.value_or(Shape()), value.constant);
+              value.shape.value_or(Shape()), value.constant, value.is_map);
     }
     message_.put(graph.nodes.size());
     for (const PortableGraph::Node& node : graph.nodes) {
@@ -82,7 +82,8 @@ class GraphReader {
       PortableGraph::Value& value = graph.values.emplace_back();
       bool has_shape = false;
       Shape shape;
-      take_all(value.name, value.type, value.is_sequence, value.is_optional, has_shape, shape, value.constant);
+      take_all(value.name, value.type, value.is_sequence, value.is_optional, has_shape, shape, value.constant,
+               value.is_map);
       if (has_shape) value.shape = std::move(shape);
     }
     for (size_t count = message_.take_count(); count != 0; --count) {

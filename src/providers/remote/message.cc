@@ -8,7 +8,7 @@
 namespace turnout::remote {
 namespace {
 
-enum class ValueKind : uint8_t { None, Tensor, Sequence };
+enum class ValueKind : uint8_t { None, Tensor, Map, Sequence };
 
 constexpr int kDeepestSequence = 8;
 
@@ -44,6 +44,11 @@ void MessageWriter::put(const Tensor& tensor) {
 }
 
 void MessageWriter::put(const Value& value) {
+  if (value.is_map()) {
+    put(ValueKind::Map);
+    put(value.map().keys);
+    return put(value.map().values);
+  }
   put(value.is_tensor() ? ValueKind::Tensor : value.is_sequence() ? ValueKind::Sequence : ValueKind::None);
   if (value.is_tensor()) put(value.tensor());
   if (value.is_sequence()) put(value.sequence());
@@ -89,6 +94,10 @@ void MessageReader::read(Value& value, int depth) {
   require(kind <= ValueKind::Sequence && depth <= kDeepestSequence, ErrorCode::InvalidProtobuf,
           "a value is of no kind");
   if (kind == ValueKind::Tensor) value = take<Tensor>();
+  if (kind == ValueKind::Map) {
+    value = Value(Map{take<Tensor>(), take<Tensor>()});
+    require(value.map().keys.size() == value.map().values.size(), ErrorCode::InvalidProtobuf, "a map is uneven");
+  }
   if (kind != ValueKind::Sequence) return;
   std::vector<Value> elements;
   for (size_t count = take_count(); count != 0; --count) read(elements.emplace_back(), depth + 1);

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "ops/recipe.h"
+
+// The steps that attention operators share, in the form that providers fuse.
+namespace turnout {
+
+/// [batch, length, heads * depth] to [batch, heads, length, depth].
+Edge* split_heads(Recipe& r, Edge* x, int64_t heads);
+
+/// [batch, heads, length, depth] to [batch, length, heads * depth].
+Edge* merge_heads(Recipe& r, Edge* x);
+
+/// 0 where the bool `allowed` holds, and `penalty` elsewhere, in the type of `like`.
+Edge* additive_mask(Recipe& r, Edge* allowed, float penalty, const Edge* like);
+
+/// Either may be null.
+Edge* sum_of(Recipe& r, Edge* a, Edge* b);
+
+/// Turns the first 2 * `pairs` elements of the last axis. `cos` and `sin` broadcast to [..., pairs].
+Edge* rotate_pairs(Recipe& r, Edge* x, Edge* cos, Edge* sin, int64_t pairs, bool is_interleaved);
+
+struct AttentionSteps {
+  /// [batch, heads, length, depth]. Keys and values may have fewer heads, each of which serves a group of queries'.
+  Edge* query;
+  Edge* key;
+  Edge* value;
+  /// Additive, of rank four; or null.
+  Edge* mask = nullptr;
+  /// Without it, one over the root of the depth.
+  std::optional<float> scale = {};
+  float softcap = 0;
+  /// For each head, a further score that takes its share of the softmax and has no value; or null.
+  Edge* sink = nullptr;
+};
+
+/// Gives [batch, length, heads * width].
+Edge* attend(Recipe& r, const AttentionSteps& steps);
+
+/// The size of an axis. Ends the recipe unless it is known.
+int64_t known_size(const Edge* x, int64_t axis);
+
+}  // namespace turnout

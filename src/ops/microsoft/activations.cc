@@ -1,0 +1,116 @@
+// onnxruntime's activations, and its products that end in one.
+#include "base/error.h"
+#include "ops/attention_steps.h"
+#include "ops/registry.h"
+
+#include <numeric>
+
+namespace turnout {
+namespace {
+
+/// Inputs: data, and optionally a bias.
+struct BiasedGelu final : Composite {
+  explicit BiasedGelu(bool uses_tanh) : uses_tanh(uses_tanh) {}
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    return {r.op("Gelu", {sum_of(r, r.input(0), r.input(1))}, {{"approximate", uses_tanh ? "tanh" : "none"}})};
+  }
+
+  bool uses_tanh;
+};
+
+struct QuickGelu final : Composite {
+  explicit QuickGelu(NodeReader& node) : alpha(node.real("alpha", 1.702F)) {}
+
+  std::vector<Edge*> expand(Recipe& r) const override { return {r.op("Swish", {r.input(0)}, {{"alpha", alpha}})}; }
+
+  float alpha;
+};
+
+struct FusedMatMul final : Composite {
+  explicit FusedMatMul(NodeReader& node)
+      : alpha(node.real("alpha", 1)),
+        transposes{node.flag("transA"), node.flag("transB")},
+        has_batch_inside{node.flag("transBatchA"), node.flag("transBatchB")} {}
+
+  Edge* operand(Recipe& r, size_t side) const {
+    Edge* x = r.input(side);
+    if ((!transposes[side] && !has_batch_inside[side]) || Recipe::rank_of(x) < 2) return x;
+    Recipe::Integers order(Recipe::rank_of(x));
+    std::iota(order.begin(), order.end(), 0);
+    if (has_batch_inside[side]) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+    if (transposes[side]) std::swap(order.back(), order[order.size() - 2]);
+    return r.transpose(x, order);
+  }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    Edge* product = r.op("MatMul", {operand(r, 0), operand(r, 1)});
+    return {alpha == 1 ? product : r.op("Mul", {product, r.real_like(alpha, product)})};
+  }
+
+  float alpha;
+  bool transposes[2];
+  bool has_batch_inside[2];
+};
+
+/// A standard operator with the same attributes, then an optional addend, then an activation.
+struct Activated final : Composite {
+  Activated(NodeReader& node, bool is_conv)
+      : op_type(is_conv ? "Conv" : "Gemm"),
+        activation(node.has("activation") ? node.text("activation") : ""),
+        parameters(node.reals("activation_params")) {
+    for (const char* name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
+      if (node.has(name)) parameters.push_back(node.real(name));
+    }
+    for (const char* name : {"dilations", "kernel_shape", "pads", "strides"}) {
+      if (node.has(name)) settings.emplace(name, node.integers(name));
+    }
+    for (const char* name : {"group", "transA", "transB"}) {
+      if (node.has(name)) settings.emplace(name, node.integer(name));
+    }
+    for (const char* name : {"alpha", "beta"}) {
+      if (node.has(name)) settings.emplace(name, node.real(name));
+    }
+    if (node.has("auto_pad")) settings.emplace("auto_pad", node.text("auto_pad"));
+    const size_t wanted = activation == "Clip" ? 2 : parameters.size();
+    require(parameters.size() == wanted, ErrorCode::InvalidGraph, "Clip needs two activation_params");
+  }
+
+  Edge* activate(Recipe& r, Edge* y) const {
+    if (activation.empty()) return y;
+    if (activation == "Clip") return r.op("Clip", {y, r.real_like(parameters[0], y), r.real_like(parameters[1], y)});
+    constexpr std::string_view kKnown[] = {"Elu",     "HardSigmoid", "LeakyRelu", "Relu", "Selu",
+                                           "Sigmoid", "Softplus",    "Softsign",  "Tanh", "ThresholdedRelu"};
+    require(std::ranges::count(kKnown, activation) != 0, ErrorCode::NotImplemented,
+            "the activation '{}' is not supported", activation);
+    PlainAttributes named;
+    if (!parameters.empty()) named.emplace("alpha", parameters[0]);
+    if (parameters.size() > 1) named.emplace(activation == "Selu" ? "gamma" : "beta", parameters[1]);
+    return r.op(activation, {y}, named);
+  }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    return {activate(r, sum_of(r, r.op(op_type, {r.input(0), r.input(1), r.input(2)}, settings), r.input(3)))};
+  }
+
+  std::string op_type;
+  std::string activation;
+  std::vector<float> parameters;
+  PlainAttributes settings;
+};
+
+constexpr OperatorRow kActivationOperators[] = {
+    in_domain(kMicrosoftDomain, {"BiasGelu", 1, 2, 1, make<BiasedGelu, false>}),
+    in_domain(kMicrosoftDomain, {"FastGelu", 1, {1, 2}, 1, make<BiasedGelu, true>}),
+    in_domain(kMicrosoftDomain, {"FusedConv", 1, {2, 4}, 1, make<Activated, true>}),
+    in_domain(kMicrosoftDomain, {"FusedGemm", 1, {2, 3}, 1, make<Activated, false>}),
+    in_domain(kMicrosoftDomain, {"FusedMatMul", 1, 2, 1, make<FusedMatMul>}),
+    in_domain(kMicrosoftDomain, {"Gelu", 1, 1, 1, make<BiasedGelu, false>}),
+    in_domain(kMicrosoftDomain, {"QuickGelu", 1, 1, 1, make<QuickGelu>}),
+};
+
+}  // namespace
+
+OperatorTable microsoft_activation_operators() { return kActivationOperators; }
+
+}  // namespace turnout
