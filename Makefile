@@ -62,7 +62,7 @@ models:
 test-models: configure models
 	@tools/setup.sh test
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_python
-	$(PYTHON) -m pytest tests/python/test_models.py tests/python/test_gpu_models.py -m "exported or not exported" $(ARGS)
+	$(PYTHON) -m pytest -m exported $(ARGS)
 
 bench: configure models
 	@tools/setup.sh test bench

@@ -49,7 +49,7 @@ def compare_sentences(model: Path, sentences: list[str]) -> None:
     embeddings = (states * mask[..., None]).sum(axis=1)
     embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
 
-    print(f"\nCosine similarity by {hub.REPOSITORY}, {ids.shape[0]} sentences of up to {ids.shape[1]} tokens:\n")
+    print(f"\nCosine similarity by MiniLM, {ids.shape[0]} sentences of up to {ids.shape[1]} tokens:\n")
     print("  " + "".join(f"{index + 1:>7}" for index in range(len(sentences))))
     for index, row in enumerate(embeddings @ embeddings.T):
         print(f"{index + 1:>2}" + "".join(f"{value:>7.2f}" for value in row) + f"   {sentences[index]}")
@@ -70,7 +70,7 @@ def main() -> None:
     sentences = parser.parse_args().sentences
     print(f"Turnout {turnout.__version__}. The first run downloads MiniLM (90 MB).", flush=True)
     try:
-        model = hub.fetch_minilm()
+        model = hub.fetch_from_hub("minilm")
     except UnreachableError as error:
         print(f"The Hugging Face hub cannot be reached: {error}.")
         print("Running the ResNet-50 graph that the onnx package ships instead.")

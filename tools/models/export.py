@@ -6,7 +6,7 @@ import timm
 import torch
 import transformers
 
-from tools.models import EXPORTED_MODELS, IMAGE_MODELS
+from tools.models import EXPORTED_MODELS, IMAGE_MODELS, TRANSFORMERS, export_transformers
 from tools.models.cache import cached_path, staging
 
 BERT = "google-bert/bert-base-uncased"
@@ -76,7 +76,7 @@ def main() -> None:
         if not cached_path(name).exists():
             print(f"Exporting {name}", flush=True)
             with staging() as folder:
-                export(name, folder / cached_path(name).name)
+                (export_transformers.export if name in TRANSFORMERS else export)(name, folder / cached_path(name).name)
 
 
 if __name__ == "__main__":

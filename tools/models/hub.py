@@ -1,4 +1,4 @@
-"""MiniLM and its tokenizer, from the Hugging Face hub."""
+"""Models that are published as ONNX, from the Hugging Face hub."""
 
 import os
 import subprocess
@@ -7,29 +7,35 @@ from pathlib import Path
 
 from tools.models.cache import MODELS, UnreachableError, cached_path, staging
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+# our name -> the repository, the model, the small file that accompanies it, and our ending for that
+HUB_MODELS = {
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", "tokenizer.json", ".tokenizer.json"),
+    "piper": ("rhasspy/piper-voices", PIPER, f"{PIPER}.json", ".json"),
+    "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx", "tokenizer.json", ".tokenizer.json"),
+}
 TOKENIZER = MODELS / "minilm.tokenizer.json"
 REACH_SECONDS = 20
 DOWNLOAD_SECONDS = 1800
 
 
-def fetch_minilm() -> Path:
-    model = cached_path("minilm")
-    if not (model.exists() and TOKENIZER.exists()):
+def fetch_from_hub(name: str) -> Path:
+    repository, model, companion, ending = HUB_MODELS[name]
+    if not (cached_path(name).exists() and (MODELS / (name + ending)).exists()):
         with staging() as folder:
             # The small file goes first, to learn quickly whether the hub answers at all.
-            _download("tokenizer.json", folder / TOKENIZER.name, REACH_SECONDS)
-            _download("onnx/model.onnx", folder / model.name, DOWNLOAD_SECONDS)
-    return model
+            download(repository, companion, folder / (name + ending), REACH_SECONDS)
+            download(repository, model, folder / cached_path(name).name)
+    return cached_path(name)
 
 
-def _download(filename: str, target: Path, seconds: int) -> None:
+def download(repository: str, filename: str, target: Path, seconds: int = DOWNLOAD_SECONDS) -> None:
     # The hub's client retries for minutes and has no overall time limit, so it runs in a child process.
     script = "import sys, huggingface_hub as h; h.hf_hub_download(*sys.argv[1:3], local_dir=sys.argv[3])"
     folder = target.parent / "download"
     try:
         result = subprocess.run(
-            [sys.executable, "-c", script, REPOSITORY, filename, str(folder)],
+            [sys.executable, "-c", script, repository, filename, str(folder)],
             env={**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
             capture_output=True,
             text=True,
@@ -37,8 +43,8 @@ def _download(filename: str, target: Path, seconds: int) -> None:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise UnreachableError(f"the hub did not deliver {REPOSITORY} within {seconds} s") from None
+        raise UnreachableError(f"the hub did not deliver {repository} within {seconds} s") from None
     if result.returncode != 0:
         cause = result.stderr.strip().rpartition("\n")[2]
-        raise UnreachableError(f"the hub did not deliver {REPOSITORY} ({cause})")
+        raise UnreachableError(f"the hub did not deliver {repository} ({cause})")
     (folder / filename).replace(target)

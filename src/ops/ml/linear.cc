@@ -30,7 +30,7 @@ struct Linear : Composite {
 struct LinearRegressor final : Linear {
   explicit LinearRegressor(NodeReader& node) : Linear(node), targets(node.integer("targets", 1)) {}
 
-  std::vector<Edge*> expand(Recipe& r) const override { return {apply(transform, r, score(r, targets))}; }
+  std::vector<Edge*> expand(Recipe& r) const override { return {post_transform(transform, r, score(r, targets))}; }
 
   int64_t targets;
 };
@@ -45,7 +45,7 @@ struct LinearClassifier final : Linear {
     Edge* scores = score(r, targets);
     if (targets == 1 && labels.size() == 2) scores = r.concat({r.op("Neg", {scores}), scores}, 1);
     Edge* best = r.op("ArgMax", {scores}, {{"axis", 1}, {"keepdims", 0}});
-    return {r.op("Gather", {r.constant(labels), best}), apply(transform, r, scores)};
+    return {r.op("Gather", {r.constant(labels), best}), post_transform(transform, r, scores)};
   }
 
   Tensor labels;

@@ -39,7 +39,7 @@ PostTransform read_post_transform(const NodeReader& node) {
   return node.choice<PostTransform>("post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
 }
 
-void apply(PostTransform transform, std::span<double> scores) {
+void post_transform(PostTransform transform, std::span<double> scores) {
   if (transform == PostTransform::None) return;
   if (transform == PostTransform::Logistic || transform == PostTransform::Probit) {
     for (double& score : scores)
@@ -55,7 +55,7 @@ void apply(PostTransform transform, std::span<double> scores) {
   for (double& score : scores) score /= sum;
 }
 
-Edge* apply(PostTransform transform, Recipe& r, Edge* scores) {
+Edge* post_transform(PostTransform transform, Recipe& r, Edge* scores) {
   if (transform == PostTransform::None) return scores;
   if (transform == PostTransform::Logistic) return r.op("Sigmoid", {scores});
   if (transform == PostTransform::Probit) return probit(r, scores);

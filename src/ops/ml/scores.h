@@ -12,9 +12,9 @@ enum class PostTransform { None, Softmax, Logistic, SoftmaxZero, Probit };
 
 PostTransform read_post_transform(const NodeReader& node);
 
-void apply(PostTransform transform, std::span<double> scores);
+void post_transform(PostTransform transform, std::span<double> scores);
 /// On the last axis.
-Edge* apply(PostTransform transform, Recipe& r, Edge* scores);
+Edge* post_transform(PostTransform transform, Recipe& r, Edge* scores);
 
 /// A vector of strings or of int64, which is not empty.
 Tensor read_labels(const NodeReader& node, std::string_view integer_attribute);

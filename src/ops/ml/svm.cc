@@ -111,7 +111,7 @@ struct SupportVectors : RowwiseOperator {
     for (int64_t row = begin; row < end; ++row) {
       std::vector<double> scores =
           predict(similarities(samples.data<float>() + (row - begin) * samples.shape()[1]), operands, row);
-      apply(transform, scores);
+      post_transform(transform, scores);
       std::copy(scores.begin(), scores.end(), operands.outputs.back()->data<float>() + row * std::ssize(scores));
     }
   }

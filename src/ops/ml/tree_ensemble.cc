@@ -129,7 +129,7 @@ struct Trees : RowwiseOperator {
 
   /// Finishes one sample, whose scores hold the base values already.
   virtual void finish(const Operands& /*operands*/, int64_t /*row*/, std::span<double> scores) const {
-    apply(transform, scores);
+    post_transform(transform, scores);
   }
 
   void evaluate_rows(const Operands& operands, int64_t begin, int64_t end) const override {
@@ -217,7 +217,7 @@ struct TreeEnsembleClassifier final : Trees {
     // As floats, so that the label agrees with the scores that are returned where votes are tied.
     const auto best = std::ranges::max_element(scores, {}, [](double score) { return static_cast<float>(score); });
     copy_element(labels, best - scores.begin(), operands.output(0), row);
-    apply(transform, scores);
+    post_transform(transform, scores);
   }
 
   Tensor labels;

@@ -12,13 +12,6 @@
 namespace turnout::gpu {
 namespace {
 
-bool is_on(const std::string& name, const std::string& value) {
-  if (value == "1" || value == "true" || value == "True") return true;
-  require(value == "0" || value == "false" || value == "False", ErrorCode::InvalidArgument,
-          "the option '{}' must be 0 or 1, but is '{}'", name, value);
-  return false;
-}
-
 DeviceSettings read_settings(const ProviderSettings& given) {
   const std::filesystem::path user_folder = default_cache_folder();
   DeviceSettings settings = {.memory_limit = static_cast<size_t>(given.memory_limit),

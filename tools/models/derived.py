@@ -1,0 +1,66 @@
+"""Models that are made here: by onnxruntime's optimiser, and by scikit-learn from the data that it ships."""
+
+from pathlib import Path
+from pydoc_data.topics import topics
+from typing import Any
+
+import numpy as np
+import onnx
+
+from tools.models.cache import cached_path, staging
+from tools.models.hub import fetch_from_hub
+from tools.models.inputs import Feeds
+
+PIPELINES = ("random_forest", "gradient_boosting", "tfidf_logistic")
+DERIVED_MODELS = ("minilm_optimized", *PIPELINES)
+
+
+def dataset(name: str) -> tuple[Feeds, Any]:
+    """Handwritten digits, or paragraphs of Python's own manual with the topic that each is from."""
+    if name == "tfidf_logistic":
+        longest = sorted(topics, key=lambda topic: -len(topics[topic]))[:8]
+        pairs = [(text, topic) for topic in longest for text in topics[topic].split("\n\n") if len(text) > 80]
+        texts, labels = zip(*pairs, strict=True)
+        return {"x": np.array(texts, object).reshape(-1, 1)}, labels
+    from sklearn.datasets import load_digits
+
+    features, labels = load_digits(return_X_y=True)
+    return {"x": features.astype(np.float32)}, labels
+
+
+def derive(name: str) -> Path:
+    if not cached_path(name).exists():
+        model = _train(name) if name in PIPELINES else _optimize()
+        with staging() as folder:
+            onnx.save(model, folder / cached_path(name).name)
+    return cached_path(name)
+
+
+def _optimize() -> Any:
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    return optimize_model(str(fetch_from_hub("minilm")), "bert", opt_level=0).model
+
+
+def _train(name: str) -> Any:
+    from skl2onnx import to_onnx
+    from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+    from sklearn import ensemble, feature_extraction, linear_model, pipeline, preprocessing
+
+    feeds, labels = dataset(name)
+    options = {}
+    if name == "random_forest":
+        steps = [ensemble.RandomForestClassifier(random_state=0)]
+    elif name == "gradient_boosting":
+        steps = [preprocessing.StandardScaler(), ensemble.GradientBoostingClassifier(n_estimators=40, random_state=0)]
+    else:
+        steps = [
+            feature_extraction.text.TfidfVectorizer(ngram_range=(1, 2), min_df=2),
+            linear_model.LogisticRegression(),
+        ]
+        # onnxruntime's default is a locale that few machines have.
+        options = {id(steps[0]): {"locale": "C.UTF-8"}}
+    x = feeds["x"]
+    fitted = pipeline.make_pipeline(*steps).fit(x[::2, 0] if x.dtype == object else x[::2], labels[::2])
+    kind = StringTensorType if x.dtype == object else FloatTensorType
+    return to_onnx(fitted, initial_types=[("x", kind([None, x.shape[1]]))], options=options)
