@@ -62,6 +62,7 @@ std::span<const ProviderEntry> known_providers() {
        .create = cpu::create_provider,
        .is_accelerator = false,
        .is_default = true,
+       .own_options = cpu::kOptions,
        .ignored_options = kIgnoredByCpu},
   };
   return kProviders;

@@ -9,6 +9,7 @@
 #include "providers/cpu/matmul.h"
 #include "providers/cpu/standard_kernels.h"
 #include "providers/engine_program.h"
+#include "providers/option_values.h"
 
 namespace turnout::cpu {
 namespace {
@@ -57,21 +58,28 @@ class CpuKernels final : public KernelLibrary {
 
 class CpuProvider final : public Provider {
  public:
+  explicit CpuProvider(bool is_plain) : is_plain_(is_plain) {}
+
   /// Every operator has a plain evaluator, so the CPU declines nothing.
   std::vector<Claim> claim(const Graph& graph) const override { return std::vector<Claim>(graph.nodes().size()); }
 
   std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
+    if (is_plain_) return compile_with_engine(std::move(graph), std::make_unique<KernelLibrary>());
     lower(graph, options.fuse);
     return compile_with_engine(std::move(graph), create_kernel_library(options.threads));
   }
 
   bool takes_regions() const override { return true; }
+
+ private:
+  bool is_plain_;
 };
 
 }  // namespace
 
-std::unique_ptr<Provider> create_provider(const ProviderSettings& /*settings*/) {
-  return std::make_unique<CpuProvider>();
+std::unique_ptr<Provider> create_provider(const ProviderSettings& settings) {
+  const auto plain = settings.options.find("plain");
+  return std::make_unique<CpuProvider>(plain != settings.options.end() && is_on(plain->first, plain->second));
 }
 
 std::unique_ptr<KernelLibrary> create_kernel_library(int threads) { return std::make_unique<CpuKernels>(threads); }

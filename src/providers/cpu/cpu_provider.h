@@ -7,6 +7,8 @@
 
 namespace turnout::cpu {
 
+inline constexpr std::string_view kOptions[] = {"plain"};
+
 ProviderStatus probe();
 std::unique_ptr<Provider> create_provider(const ProviderSettings& settings);
 

@@ -8,6 +8,7 @@
 #include "providers/gpu/claims.h"
 #include "providers/gpu/fork_guard.h"
 #include "providers/gpu/lowering.h"
+#include "providers/option_values.h"
 
 namespace turnout::gpu {
 namespace {
