@@ -4,6 +4,7 @@ import argparse
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from bench import footprint, speed, workloads
@@ -22,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=6, help="turns that those seconds are divided into")
     parser.add_argument(
         "--only",
-        choices=["speed", "memory", "placement", "failover"],
+        choices=["speed", "others", "memory", "placement", "failover"],
         help="default: all, or speed if workloads are named",
     )
     parser.add_argument("--fma-peak", type=Path, default=Path("build/bin/fma_peak"), help="the built fma_peak program")
@@ -36,31 +37,36 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def report_speed(arguments: argparse.Namespace) -> bool:
+def report_speed(arguments: argparse.Namespace, chosen: Sequence[workloads.Workload]) -> bool:
     """Returns whether the runtimes' outputs agreed."""
-    flops = {workload: count_flops(workload) for workload in arguments.workloads or workloads.STANDARD}
+    flops = {workload: 0 if workload in workloads.OTHERS else count_flops(workload) for workload in chosen}
+    runtimes = [name for name in arguments.runtimes if name != "openvino" or all(flops.values())]
     results = []
     for threads in arguments.threads:
         peak, instruction_set = measure_peak(arguments.fma_peak, threads)
         print(
             f"\n{threads} thread{'s' * (threads > 1)}; measured FMA peak {peak / 1e9:.0f} GFLOP/s ({instruction_set})"
         )
-        speed.print_header(arguments.runtimes)
+        speed.print_header(runtimes)
         for workload, count in flops.items():
-            results.append(speed.measure(workload, arguments.runtimes, threads, arguments.seconds, arguments.rounds))
+            results.append(speed.measure(workload, runtimes, threads, arguments.seconds, arguments.rounds))
             speed.print_row(workload, results[-1], count, peak)
-        speed.print_summary(arguments.runtimes, results[-len(flops) :])
-    if len(arguments.threads) > 1 and len(arguments.runtimes) > 1:
+        speed.print_summary(runtimes, results[-len(flops) :])
+    if len(arguments.threads) > 1 and len(runtimes) > 1:
         print("\nAll thread counts")
-        speed.print_summary(arguments.runtimes, results)
-    return all(result.error <= speed.TOLERANCE for result in results)
+        speed.print_summary(runtimes, results)
+    return all(result.agrees for result in results)
 
 
 def main() -> None:
     arguments = parse_arguments()
     try:
         everything = not (arguments.only or arguments.workloads)
-        agreed = arguments.only not in (None, "speed") or report_speed(arguments)
+        agreed = arguments.only not in (None, "speed") or report_speed(
+            arguments, arguments.workloads or workloads.STANDARD
+        )
+        if arguments.only == "others" or everything:
+            agreed &= report_speed(arguments, workloads.OTHERS)
         if arguments.only == "memory" or everything:
             for workload in arguments.workloads or [workloads.FOOTPRINT]:
                 footprint.report(workload, arguments.runtimes, max(arguments.threads))
@@ -75,7 +81,7 @@ def main() -> None:
     except (UnreachableError, FileNotFoundError) as error:
         sys.exit(str(error))
     if not agreed:
-        sys.exit(f"Outputs differ by more than {speed.TOLERANCE:.0e}, so the times above compare different work.")
+        sys.exit("Outputs differ, so the times above compare different work.")
 
 
 if __name__ == "__main__":

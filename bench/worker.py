@@ -5,6 +5,7 @@ Apart, the runtimes cannot disturb each other's allocator or thread affinity, an
 
 import multiprocessing
 import time
+import zlib
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -69,7 +70,7 @@ def _serve(connection: Connection, runtime: str, workload: Workload, threads: in
     loaded = time.perf_counter()
     outputs = run()
     latest = time.perf_counter() - loaded
-    reply: Start | Turn = Start(loaded - begin, latest, [np.array(output) for output in outputs])
+    reply: Start | Turn = Start(loaded - begin, latest, [_as_numbers(output) for output in outputs])
     while True:
         _wait_until_idle()
         connection.send(reply)
@@ -78,6 +79,15 @@ def _serve(connection: Connection, runtime: str, workload: Workload, threads: in
             _time_runs(run, min(seconds, WARM_UP_SECONDS))
         reply = Turn(_time_runs(run, seconds), _peak_bytes())
         latest = min(reply.run_seconds)
+
+
+def _as_numbers(output: Any) -> NDArray[Any]:
+    """A classifier gives its labels, which may be strings, and a dict of scores for each row."""
+    if isinstance(output, list):
+        return np.array([list(row.values()) for row in output])
+    return (
+        np.array([zlib.crc32(text.encode()) for text in output.ravel()]) if output.dtype == object else np.array(output)
+    )
 
 
 def _time_runs(run: Run, seconds: float) -> list[float]:

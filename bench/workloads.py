@@ -1,9 +1,46 @@
 """The models and input sizes that are timed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.models import inputs, model_path
+import numpy as np
+from numpy.typing import NDArray
+
+from tools.models import derived, inputs, model_path, samples
+
+
+def noise(*shape: int) -> NDArray[np.float32]:
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def decoding_step(batch: int, past: int, layers: int, heads: int, states: int = 0) -> inputs.Feeds:
+    """One more token after `past`. `states` is the length of the encoder's output, if there is an encoder."""
+    cache = {
+        f"past.{kind}.{layer}": noise(batch, heads, past, 64) for layer in range(layers) for kind in ("key", "value")
+    }
+    context = {"states": noise(batch, states, heads * 64)} if states else {"mask": np.ones((batch, past + 1), np.int64)}
+    return {"ids": np.full((batch, 1), 262), **context, **cache}
+
+
+SPECIAL_FEEDS: dict[str, Callable[[int, int], inputs.Feeds]] = {
+    "gpt2": lambda batch, length: decoding_step(batch, length, 12, 12),
+    "t5_encoder": lambda batch, length: {"ids": inputs.tokens(batch, length)["input_ids"]},
+    "t5_decoder": lambda batch, length: decoding_step(batch, length, 6, 8, states=32),
+    "whisper_encoder": lambda batch, _: {"mel": noise(batch, 80, 3000) / 2},
+    "whisper_decoder": lambda batch, length: decoding_step(batch, length, 4, 6, states=1500),
+    "detr": lambda batch, _: {"image": samples.photos(427, 640)[:batch]},
+    "piper": lambda *_: samples.piper_feeds(),
+    "kokoro": lambda *_: samples.kokoro_feeds(),
+    "magika": lambda batch, _: {"bytes": np.random.default_rng(0).integers(0, 257, (batch, 2048), np.int32)},
+    "rapidocr_det": lambda batch, _: {"x": inputs.print_like(batch, 480, 640)},
+    "rapidocr_rec": lambda batch, _: {"x": inputs.print_like(batch, 48, 320)},
+    "silero": lambda batch, _: {
+        "input": inputs.voice(batch, 576, 16000),
+        "state": np.zeros((2, batch, 128), np.float32),
+        "sr": np.array(16000),
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -11,17 +48,25 @@ class Workload:
     model: str
     batch: int = 1
     length: int | None = None  # in tokens; None for an image model
+    tolerance: float = 1e-4  # of the outputs, between runtimes
 
     @property
     def name(self) -> str:
-        return self.model if self.length is None else f"{self.model}-{self.batch}x{self.length}"
+        if self.length is None:
+            return self.model if self.batch == 1 else f"{self.model}-{self.batch}"
+        return f"{self.model}-{self.batch}x{self.length}"
 
     @property
     def path(self) -> Path:
         return model_path(self.model)
 
     def feeds(self) -> inputs.Feeds:
-        return {"image": inputs.images(self.batch)} if self.length is None else inputs.tokens(self.batch, self.length)
+        length = self.length or 0
+        if self.model in derived.PIPELINES:
+            return {"x": derived.dataset(self.model)[0]["x"][: self.batch]}
+        if self.model in SPECIAL_FEEDS:
+            return SPECIAL_FEEDS[self.model](self.batch, length)
+        return inputs.tokens(self.batch, length) if length else {"image": inputs.images(self.batch)}
 
 
 STANDARD = (
@@ -34,6 +79,17 @@ STANDARD = (
     Workload("bert_base", 1, 128),
     Workload("bert_base", 1, 384),
 )
+# Timed against onnxruntime alone, since OpenVINO does not read them all.
+OTHERS = (
+    Workload("gpt2", 1, 128),
+    Workload("t5_encoder", 1, 64),
+    Workload("t5_decoder", 1, 32),
+    Workload("whisper_encoder"),
+    Workload("whisper_decoder", 1, 32),
+    *map(Workload, ("vit", "detr", "piper", "kokoro", "magika", "rapidocr_det", "rapidocr_rec", "silero")),
+    Workload("minilm_optimized", 1, 128),
+    *(Workload(name, batch) for name in derived.PIPELINES for batch in (1, 256)),
+)
 # Timed only when named: the same networks from PyTorch's older exporter.
 EXTRA = (Workload("resnet18_legacy"), Workload("bert_base_legacy", 1, 128), Workload("bert_base_legacy", 1, 384))
 FOOTPRINT = Workload("bert_base", 1, 384)
@@ -41,7 +97,7 @@ FOOTPRINT = Workload("bert_base", 1, 384)
 
 def select(names: list[str]) -> list[Workload]:
     """Each name is a workload's, or a model's for all of its workloads."""
-    known = STANDARD + EXTRA
+    known = STANDARD + OTHERS + EXTRA
     chosen = []
     for name in names:
         matches = [workload for workload in known if name in (workload.name, workload.model)]

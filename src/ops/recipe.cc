@@ -109,6 +109,7 @@ Graph Recipe::finish(const std::vector<Edge*>& results) && {
 }
 
 void Composite::infer(Inference& node) const {
+  declare_types(node);
   std::vector<const Fact*> inputs;
   for (size_t i = 0; i < node.input_count(); ++i) inputs.push_back(node.has_input(i) ? &node.input(i) : nullptr);
   Recipe recipe(node.node(), inputs);

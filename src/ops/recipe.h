@@ -78,6 +78,9 @@ struct Composite : Operator {
   /// not.
   virtual std::vector<Edge*> expand(Recipe& r) const = 0;
 
+  /// For a recipe that may end early: sets the types of the outputs that differ from input 0's.
+  virtual void declare_types(Inference& /*node*/) const {}
+
   void infer(Inference& node) const final;
   void evaluate(const Operands& operands) const final;
 };

@@ -102,7 +102,12 @@ def case(op_type, *inputs, **settings):
             for dtype in (np.float32, np.float64)
         ),
         *(
-            case("TreeEnsembleRegressor", EDGES, **stumps("BRANCH_LT", aggregate_function=how, base_values=[1.0, 2.0]))
+            # Where no leaf votes for a target, onnxruntime drops its base value. These rows have votes for both.
+            case(
+                "TreeEnsembleRegressor",
+                EDGES[1:7],
+                **stumps("BRANCH_LT", aggregate_function=how, base_values=[1.0, 2.0]),
+            )
             for how in ("AVERAGE", "MIN", "MAX")
         ),
         *(

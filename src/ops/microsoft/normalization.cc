@@ -20,6 +20,10 @@ struct SimplifiedLayerNormalization final : Composite {
   explicit SimplifiedLayerNormalization(NodeReader& node)
       : axis(node.integer("axis", -1)), epsilon(node.real("epsilon", 1e-5F)) {}
 
+  void declare_types(Inference& node) const override {
+    if (node.type(0) != DataType::Float64) node.set_type(1, DataType::Float32);
+  }
+
   std::vector<Edge*> expand(Recipe& r) const override {
     if (r.wants_output(1)) normalize_axis(axis, Recipe::rank_of(r.input(0)));
     return {r.op("RMSNormalization", {r.input(0), r.input(1)}, {{"axis", axis}, {"epsilon", epsilon}}),

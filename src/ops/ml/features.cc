@@ -84,6 +84,8 @@ struct FeatureVectorizer final : Composite {
             "inputdimensions needs an entry for each input");
   }
 
+  void declare_types(Inference& node) const override { node.set_type(0, DataType::Float32); }
+
   std::vector<Edge*> expand(Recipe& r) const override {
     std::vector<Edge*> parts;
     for (const int64_t width : widths) {

@@ -16,8 +16,7 @@ struct Linear : Composite {
   Edge* score(Recipe& r, int64_t targets) const {
     require(targets > 0 && coefficients.size() % targets == 0, ErrorCode::InvalidGraph,
             "{} coefficients cannot be those of {} targets", coefficients.size(), targets);
-    Edge* x = r.cast(r.input(0), DataType::Float32);
-    if (Recipe::rank_of(x) == 1) x = r.unsqueeze(x, {0});
+    Edge* x = r.op("Flatten", {r.cast(r.input(0), DataType::Float32)}, {{"axis", -1}});
     Edge* weights = r.constant(reshaped(coefficients, {targets, coefficients.size() / targets}));
     return r.op("Gemm", {x, weights, intercepts.size() != 0 ? r.constant(intercepts) : nullptr}, {{"transB", 1}});
   }
@@ -37,6 +36,11 @@ struct LinearRegressor final : Linear {
 
 struct LinearClassifier final : Linear {
   explicit LinearClassifier(NodeReader& node) : Linear(node), labels(read_labels(node, "classlabels_ints")) {}
+
+  void declare_types(Inference& node) const override {
+    node.set_type(0, labels.type());
+    node.set_type(1, DataType::Float32);
+  }
 
   std::vector<Edge*> expand(Recipe& r) const override {
     const int64_t targets = intercepts.size() != 0
