@@ -6,7 +6,11 @@ find_package(nanobind CONFIG REQUIRED)
 set(package "${PROJECT_BINARY_DIR}/python/turnout")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-nanobind_add_module(turnout_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+# Symbols are kept, for profiles, except in a wheel.
+if(NOT SKBUILD)
+  set(keep_symbols NOSTRIP)
+endif()
+nanobind_add_module(turnout_python ${keep_symbols} NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(turnout_python PRIVATE Turnout::turnout Python::NumPy)
 set_target_properties(turnout_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}")
 turnout_warnings(turnout_python)

@@ -38,6 +38,8 @@ HWY_INLINE Vector apply(Vector x, Vector y, Vector alpha, Vector beta) {
     case Round: return hn::Round(x);
     case Exp: return exp(x);
     case Log: return log(x);
+    case Sin: return sine<false>(x);
+    case Cos: return sine<true>(x);
     case Erf: return erf(x);
     case Tanh: return tanh(x);
     case Sigmoid: return sigmoid(x);

@@ -8,7 +8,7 @@ namespace turnout {
 enum class ElementOp : uint8_t {
   // clang-format off
   Add, Sub, Mul, Div, Min, Max, PRelu,
-  Affine, Clamp, Cube, Abs, Sqrt, Reciprocal, Floor, Ceil, Round, Exp, Log, Erf, Tanh,
+  Affine, Clamp, Cube, Abs, Sqrt, Reciprocal, Floor, Ceil, Round, Exp, Log, Sin, Cos, Erf, Tanh,
   Sigmoid, HardSigmoid, HardSwish, LeakyRelu, Elu, Softplus, Mish, Swish, Gelu, GeluTanh,
   // clang-format on
 };

@@ -105,8 +105,32 @@ HWY_INLINE void multiply_tiles_of(int64_t height, const PanelProduct& product, i
   multiply_tiles<kRows, kVectors>(product, first_row, tiles, prefetcher);
 }
 
+HWY_NOINLINE void multiply_row(PanelProduct product) {
+  constexpr int64_t kWidth = kPanelVectors * kLanes;
+  Vector sums[kPanelsAtOnce][kPanelVectors];
+  TURNOUT_UNROLL for (int p = 0; p < kPanelsAtOnce; ++p) {
+    TURNOUT_UNROLL for (int v = 0; v < kPanelVectors; ++v) sums[p][v] =
+        product.bias != nullptr ? load(product.bias + p * kWidth + v * kLanes) : zero();
+  }
+  const float* a = product.a + (product.row_offsets != nullptr ? product.row_offsets[0] : 0);
+  const float* b = product.panel;
+  for (const Segment& segment : product.segments) {
+    for (int64_t k = segment.offset; k != segment.offset + segment.length; ++k, b += kWidth) {
+      const Vector factor = splat(a[k]);
+      TURNOUT_UNROLL for (int p = 0; p < kPanelsAtOnce; ++p) {
+        TURNOUT_UNROLL for (int v = 0; v < kPanelVectors; ++v) sums[p][v] =
+            hn::MulAdd(factor, load(b + p * product.panel_stride + v * kLanes), sums[p][v]);
+      }
+    }
+  }
+  // The panels' results are finished as if they were the rows of one.
+  product.c_stride = product.addend_stride = kWidth;
+  finish_tile(product, 0, sums);
+}
+
 template <int kVectors = kPanelVectors>
 void multiply_panel(const PanelProduct& product) {
+  if (kVectors == kPanelVectors && product.panel_stride != 0) return multiply_row(product);
   if constexpr (kVectors > 1) {
     if (product.columns <= (kVectors - 1) * kLanes) return multiply_panel<kVectors - 1>(product);
   }

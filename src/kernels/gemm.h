@@ -26,6 +26,9 @@ struct Segment {
   int64_t length;
 };
 
+/// One row waits on memory and not on arithmetic, and a core fetches half as much again from four streams as from one.
+inline constexpr int kPanelsAtOnce = 4;
+
 /// C = clamp(bias + A * B + addend), for one panel of a packed B. A is read where it lies.
 struct PanelProduct {
   const float* a = nullptr;
@@ -51,6 +54,9 @@ struct PanelProduct {
   /// What the caller will multiply by next. It is fetched into the cache while this product keeps the FMA units busy.
   const float* next_panel = nullptr;
   int64_t next_panel_size = 0;
+
+  /// Unless this is 0, there is one row, and kPanelsAtOnce whole panels that lie this far apart.
+  int64_t panel_stride = 0;
 };
 
 }  // namespace turnout

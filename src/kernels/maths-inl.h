@@ -93,6 +93,40 @@ HWY_INLINE Vector log1p(Vector x) {
   return hn::IfThenElse(hn::Eq(kept, zero()), x, hn::Mul(log(sum), hn::Div(x, kept)));
 }
 
+/// Beyond this, a multiple of the parts of pi below is no longer exact.
+inline constexpr float kLargestAngle = 6000;
+
+template <bool kIsCosine>
+HWY_NOINLINE Vector with_large_angles(Vector x, Vector y) {
+  float angles[kLanes];
+  float results[kLanes];
+  store(x, angles);
+  store(y, results);
+  for (int64_t i = 0; i < kLanes; ++i) {
+    if (std::abs(angles[i]) > kLargestAngle) results[i] = kIsCosine ? std::cos(angles[i]) : std::sin(angles[i]);
+  }
+  return load(results);
+}
+
+template <bool kIsCosine>
+HWY_INLINE Vector sine(Vector x) {
+  // The nearest zero of the function is at `turns` times pi.
+  const Vector offset = splat(kIsCosine ? 0.5F : 0.0F);
+  const Vector whole = hn::Round(hn::MulAdd(x, splat(0.318309886F), offset));
+  const Vector turns = hn::Sub(whole, offset);
+  Vector r = x;
+  for (const float part : {0x1.922p+1F, -0x1.2aep-17F, -0x1.deap-30F, 0x1.184698p-43F})
+    r = hn::NegMulAdd(turns, splat(part), r);
+  // Taylor's series, up to pi / 2. Error 7e-10.
+  const Vector square = hn::Mul(r, r);
+  const Vector tail =
+      polynomial(square, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880, -2.50521084e-8F, 1.60590438e-10F);
+  const Vector sign = hn::BitCast(Tag(), hn::ShiftLeft<31>(hn::ConvertTo(IntTag(), whole)));
+  Vector y = hn::Xor(hn::MulAdd(hn::Mul(square, r), tail, r), sign);
+  if (!kIsCosine) y = hn::IfThenElse(hn::Eq(x, zero()), x, y);
+  return hn::AllFalse(Tag(), hn::Gt(hn::Abs(x), splat(kLargestAngle))) ? y : with_large_angles<kIsCosine>(x, y);
+}
+
 HWY_INLINE Vector sigmoid(Vector x) {
   const Vector small = exp_nonpositive(hn::Neg(hn::Abs(x)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, zero()), small, splat(1.0F)), hn::Add(small, splat(1.0F)));

@@ -74,6 +74,8 @@ class Survey {
 
 Callee find_callee(const proto::Model& model, const proto::Node& node, const proto::Opsets& opsets) {
   Callee callee;
+  // onnxruntime's optimiser can write its operators without importing their domain.
+  if (node.domain == kMicrosoftDomain) callee.opset = newest_opset(node.domain);
   for (const proto::Opsets* imports : {&model.opsets, &opsets}) {
     if (const auto entry = imports->find(node.domain); entry != imports->end()) callee.opset = entry->second;
   }

@@ -21,8 +21,8 @@ Tensor wide_values(Builder& b, bool with_infinities) {
 
 void functions(Builder& b) {
   Edge* x = b.input(wide_values(b, true));
-  for (const char* name : {"Abs", "Neg", "Ceil", "Floor", "Round", "Sqrt", "Reciprocal", "Exp", "Log", "Erf", "Tanh",
-                           "Sigmoid", "Relu", "LeakyRelu"}) {
+  for (const char* name : {"Abs", "Neg", "Ceil", "Floor", "Round", "Sqrt", "Reciprocal", "Exp", "Log", "Sin", "Cos",
+                           "Erf", "Tanh", "Sigmoid", "Relu", "LeakyRelu"}) {
     b.output(b.op(name, {x}));
   }
   b.output(b.op("Clip", {x, b.scalar(b.one_of({-1.0F, 2.0F})), b.chance(0.5) ? b.scalar(1) : nullptr}));

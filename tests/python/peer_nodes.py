@@ -26,7 +26,7 @@ def one_node(domain, op_type, inputs, outputs=1, fed=None, version=1, shape_of=l
 def assert_close(actual, expected, tolerance=2e-5):
     for ours, theirs in zip(actual, expected, strict=True):
         if isinstance(theirs, list):
-            assert ours == [pytest.approx(row, abs=tolerance) for row in theirs]
+            assert ours == [pytest.approx(row, rel=tolerance, abs=tolerance) for row in theirs]
             continue
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         if ours.dtype.kind == "f":

@@ -211,3 +211,12 @@ def test_arithmetic_on_open_sizes(level, shape):
     expected = [i64((sizes - 4) / 2), sizes % 2, sizes == 3, sizes < 0, np.where(sizes > 0, sizes, 2), i64(tail.shape)]
     for actual, wanted in zip(results, expected, strict=True):
         assert_same(actual, wanted)
+
+
+@pytest.mark.parametrize(("op_type", "exact"), [("Sin", np.sin), ("Cos", np.cos)])
+def test_sines_are_right_near_their_zeros_and_at_large_angles(op_type, exact):
+    zeros = np.arange(-4000, 4000) * np.pi / 2
+    x = np.float32([*zeros, *np.linspace(-7000, 7000, 20001), *np.geomspace(1e-30, 1e30, 999), np.inf, np.nan])
+    source, feeds = Call(op_type, x).model()
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(session(source).run(None, feeds)[0], exact(np.float64(x)), rtol=4e-7)

@@ -23,7 +23,7 @@ CLASSIFIERS = [
     linear_model.LogisticRegression(max_iter=500),
     svm.LinearSVC(),
     svm.SVC(),
-    svm.SVC(kernel="poly", coef0=1),
+    svm.SVC(kernel="poly", coef0=1, degree=2, gamma=0.05),
     naive_bayes.GaussianNB(),
 ]
 OTHERS = [

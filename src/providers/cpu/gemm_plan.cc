@@ -133,7 +133,8 @@ void GemmPlan::run_panel(PanelProduct product, const GemmOperands& operands, int
   }
   if (finish.activation == nullptr) return;
   const ElementSource result = {product.c, product.c_stride};
-  finish.activation->run(machine_->vector, {&result, 1}, product.c, product.c_stride, product.rows, product.columns);
+  finish.activation->run(machine_->vector, {&result, 1}, product.c, product.c_stride, product.rows,
+                         product.columns * (product.panel_stride != 0 ? kPanelsAtOnce : 1));
 }
 
 void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, const Finish& finish,
@@ -162,7 +163,11 @@ void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, con
     for (int64_t panel = layout_.panels() * group / panel_groups_; panel < end; ++panel) {
       // Past the very last panel lie the next layer's weights, since they are packed in order of use.
       const bool starts_over = panel + 1 == layout_.panels() && block + 1 != row_blocks_;
+      const bool takes_several = product.rows == 1 && panel + kPanelsAtOnce <= end &&
+                                 layout_.first_column(panel + kPanelsAtOnce) <= shape_.columns;
+      product.panel_stride = takes_several ? layout_.offset(1) : 0;
       run_panel(product, operands, panel, finish, starts_over ? operands.packed_b : nullptr);
+      if (takes_several) panel += kPanelsAtOnce - 1;
     }
   };
   const int64_t tasks = shape_.batch * row_blocks_ * panel_groups_;

@@ -24,6 +24,8 @@ std::optional<ElementFunction> unary_function(const Unary& op) {
     case UnaryKind::Sqrt: return function(ElementOp::Sqrt);
     case UnaryKind::Exp: return function(ElementOp::Exp);
     case UnaryKind::Log: return function(ElementOp::Log);
+    case UnaryKind::Sin: return function(ElementOp::Sin);
+    case UnaryKind::Cos: return function(ElementOp::Cos);
     case UnaryKind::Erf: return function(ElementOp::Erf);
     case UnaryKind::Tanh: return function(ElementOp::Tanh);
     case UnaryKind::LeakyRelu: return function(ElementOp::LeakyRelu);
