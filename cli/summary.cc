@@ -76,7 +76,7 @@ void add_elements(const Tensor& tensor, Json& summary) {
       return add_numbers<bool>(tensor, summary);
     case DataType::String:
       return add_strings(tensor, summary);
-    case DataType::Undefined:
+    default:
       return;
   }
 }

@@ -29,6 +29,23 @@ constexpr std::array kTypes = {
     Correspondence{DataType::UInt32, NPY_UINT32, 'u'},   Correspondence{DataType::UInt64, NPY_UINT64, 'u'},
 };
 
+// By their names in ml_dtypes.
+constexpr std::pair<DataType, const char*> kExtensionTypes[] = {
+    {DataType::BFloat16, "bfloat16"},
+    {DataType::Float8E4M3FN, "float8_e4m3fn"},
+    {DataType::Float8E4M3FNUZ, "float8_e4m3fnuz"},
+    {DataType::Float8E5M2, "float8_e5m2"},
+    {DataType::Float8E5M2FNUZ, "float8_e5m2fnuz"},
+    {DataType::Float8E8M0, "float8_e8m0fnu"},
+    {DataType::Float6E2M3, "float6_e2m3fn"},
+    {DataType::Float6E3M2, "float6_e3m2fn"},
+    {DataType::Float4E2M1, "float4_e2m1fn"},
+    {DataType::Int4, "int4"},
+    {DataType::UInt4, "uint4"},
+    {DataType::Int2, "int2"},
+    {DataType::UInt2, "uint2"},
+};
+
 PyArrayObject* raw(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
 // Returns a new reference, which is what NumPy's constructors consume.
@@ -37,17 +54,22 @@ PyArray_Descr* new_dtype(DataType type) {
     if (entry.type == type) return PyArray_DescrFromType(entry.number);
   }
   if (type == DataType::String) return PyArray_DescrFromType(NPY_OBJECT);
-  if (type != DataType::BFloat16) {
-    throw Error(ErrorCode::NotImplemented, "NumPy has no type for " + std::string(type_name(type)));
+  for (const auto& [extension, name] : kExtensionTypes) {
+    if (extension != type) continue;
+    nb::object dtype = nb::module_::import_("numpy").attr("dtype")(nb::module_::import_("ml_dtypes").attr(name));
+    return reinterpret_cast<PyArray_Descr*>(dtype.release().ptr());
   }
-  nb::object dtype = nb::module_::import_("numpy").attr("dtype")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
-  return reinterpret_cast<PyArray_Descr*>(dtype.release().ptr());
+  throw Error(ErrorCode::NotImplemented, "NumPy has no type for " + std::string(type_name(type)));
 }
 
 DataType type_of(PyArrayObject* array) {
   const PyArray_Descr* dtype = PyArray_DESCR(array);
   if (PyArray_ISUSERDEF(array)) {
-    return std::string_view(dtype->typeobj->tp_name).ends_with("bfloat16") ? DataType::BFloat16 : DataType::Undefined;
+    const std::string_view full_name = dtype->typeobj->tp_name;
+    for (const auto& [extension, name] : kExtensionTypes) {
+      if (full_name.substr(full_name.rfind('.') + 1) == name) return extension;
+    }
+    return DataType::Undefined;
   }
   // By kind and width, because long and long long are two dtypes for one type.
   const auto width = static_cast<size_t>(PyArray_ITEMSIZE(array));

@@ -1,7 +1,7 @@
 #pragma once
 
 // NumPy arrays to tensors and back. This uses NumPy's C API, which costs a fraction of the buffer protocol for each
-// call and also carries bfloat16 and strings.
+// call and also carries strings and the types of ml_dtypes.
 
 #include <nanobind/nanobind.h>
 

@@ -11,6 +11,7 @@
 #include "onnx/wire.h"
 #include "ops/convert.h"
 #include "ops/node_reader.h"
+#include "tensor/narrow_types.h"
 
 namespace turnout {
 
@@ -46,11 +47,42 @@ Tensor join_reals(DataType type, const Shape& shape, const std::vector<std::stri
   return tensor;
 }
 
+int64_t stored_bytes(DataType type, const Shape& shape) {
+  if (is_packed(type)) return divide_up(checked_multiply(element_count(shape), element_bits(type)), 8);
+  return checked_multiply(element_count(shape), static_cast<int64_t>(element_size(type)));
+}
+
+Tensor unpacked(DataType type, const Shape& shape, std::span<const std::byte> bytes) {
+  if (std::ssize(bytes) != stored_bytes(type, shape)) {
+    fail(ErrorCode::InvalidGraph, "a {} tensor of shape {} takes {} bytes, but {} are stored", type_name(type),
+         to_string(shape), stored_bytes(type, shape), bytes.size());
+  }
+  Tensor tensor(type, shape);
+  const int bits = element_bits(type);
+  const auto* stream = reinterpret_cast<const uint8_t*>(bytes.data());
+  for (int64_t i = 0, end = tensor.size(); i < end; ++i) tensor.data<uint8_t>()[i] = bit_field(stream, i, bits);
+  return tensor;
+}
+
+Constant from_raw(DataType type, const Shape& shape, std::span<const std::byte> bytes,
+                  const std::shared_ptr<const MappedFile>& file) {
+  if (!is_packed(type)) return {type, shape, bytes, file};
+  Constant constant(unpacked(type, shape, bytes));
+  if (file != nullptr) file->release(bytes);
+  return constant;
+}
+
 Tensor narrow_integers(DataType type, const Shape& shape, const std::vector<int64_t>& integers) {
+  // Each integer is one byte of the raw form, but for 6-bit floats, which have one each.
+  if (is_packed(type) && element_bits(type) != 6) {
+    const std::vector<uint8_t> bytes(integers.begin(), integers.end());
+    return unpacked(type, shape, std::as_bytes(std::span(bytes)));
+  }
   require_stored_count(integers.size(), shape);
   Tensor tensor(type, shape);
-  // A 16-bit float is stored as the integer with the same bits.
-  Tensor target = is_floating(type) ? Tensor::borrow(DataType::UInt16, shape, tensor.data()) : tensor;
+  // A float is stored as the integer with the same bits.
+  const DataType carrier = is_floating(type) ? DataType::UInt16 : is_narrow(type) ? DataType::UInt8 : type;
+  Tensor target = Tensor::borrow(carrier, shape, tensor.data());
   convert_elements(Tensor::borrow(DataType::Int64, shape, integers.data()), target);
   return tensor;
 }
@@ -96,7 +128,7 @@ Constant TensorReader::decode(const Stored& stored) {
   const DataType type = require_data_type(stored.type);
   require(stored.shape.size() <= 64, ErrorCode::InvalidGraph, "its rank is above 64");
   if (stored.is_external) return read_external(stored, type);
-  if (stored.raw) return {type, stored.shape, as_span(*stored.raw), model_file_};
+  if (stored.raw) return from_raw(type, stored.shape, as_span(*stored.raw), model_file_);
   if (type == DataType::String) {
     require_stored_count(stored.pieces.size(), stored.shape);
     return Constant(make_tensor<std::string>(stored.shape, {stored.pieces.begin(), stored.pieces.end()}));
@@ -120,7 +152,7 @@ Constant TensorReader::read_external(const Stored& stored, DataType type) {
   require(location != stored.external.end(), ErrorCode::InvalidGraph, "its external data has no location");
   const std::shared_ptr<const MappedFile>& file = external_file(location->second);
   const uint64_t offset = size_or("offset", 0);
-  const uint64_t needed = checked_multiply(element_count(stored.shape), static_cast<int64_t>(element_size(type)));
+  const uint64_t needed = stored_bytes(type, stored.shape);
   const uint64_t length = size_or("length", needed);
   const size_t available = file->bytes().size();
   if (offset > available || length > available - offset) {
@@ -128,7 +160,7 @@ Constant TensorReader::read_external(const Stored& stored, DataType type) {
          "it needs {} bytes from offset {} of '{}', which has only {}: is that file cut off?", length, offset,
          printable(file->path().string()), available);
   }
-  return {type, stored.shape, file->bytes().subspan(offset, length), file};
+  return from_raw(type, stored.shape, file->bytes().subspan(offset, length), file);
 }
 
 const std::shared_ptr<const MappedFile>& TensorReader::external_file(std::string_view location) {

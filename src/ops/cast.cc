@@ -20,6 +20,11 @@ void infer_cast(Inference& node, DataType to) {
   node.set_elements(0, std::move(*elements));
 }
 
+void evaluate_cast(const Operands& operands, NarrowRounding rounding) {
+  if (is_narrow(operands.output().type())) return to_narrow(operands.input(0), operands.output(), rounding);
+  convert_elements(operands.input(0), operands.output());
+}
+
 constexpr OperatorRow kCastOperators[] = {
     {"Cast", 6, 1, 1, make<Cast>},
     {"CastLike", 15, 2, 1, make<CastLike>},
@@ -29,14 +34,14 @@ constexpr OperatorRow kCastOperators[] = {
 
 OperatorTable cast_operators() { return kCastOperators; }
 
-Cast::Cast(NodeReader& node) : to(node.data_type("to")) {}
+Cast::Cast(NodeReader& node) : to(node.data_type("to")), rounding(node) {}
 
 void Cast::infer(Inference& node) const { infer_cast(node, to); }
 
-void Cast::evaluate(const Operands& operands) const { convert_elements(operands.input(0), operands.output()); }
+void Cast::evaluate(const Operands& operands) const { evaluate_cast(operands, rounding); }
 
 void CastLike::infer(Inference& node) const { infer_cast(node, node.type(1)); }
 
-void CastLike::evaluate(const Operands& operands) const { convert_elements(operands.input(0), operands.output()); }
+void CastLike::evaluate(const Operands& operands) const { evaluate_cast(operands, rounding); }
 
 }  // namespace turnout

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/narrow.h"
 #include "ops/operator.h"
 
 namespace turnout {
@@ -7,18 +8,22 @@ namespace turnout {
 class NodeReader;
 
 struct Cast final : Operator {
-  explicit Cast(DataType to) : to(to) {}
+  explicit Cast(DataType to, NarrowRounding rounding = {}) : to(to), rounding(rounding) {}
   explicit Cast(NodeReader& node);
   void infer(Inference& node) const override;
   void evaluate(const Operands& operands) const override;
 
   DataType to;
+  NarrowRounding rounding;
 };
 
 /// Casts input 0 to the type of input 1.
 struct CastLike final : Operator {
+  explicit CastLike(NodeReader& node) : rounding(node) {}
   void infer(Inference& node) const override;
   void evaluate(const Operands& operands) const override;
+
+  NarrowRounding rounding;
 };
 
 }  // namespace turnout

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "base/error.h"
+#include "ops/narrow.h"
 
 namespace turnout {
 namespace {
@@ -130,6 +131,10 @@ void convert_elements(const Tensor& source, Tensor& target) {
   const int64_t count = source.size();
   if (source.type() == target.type()) {
     copy_elements(source, target);
+  } else if (is_narrow(target.type())) {
+    to_narrow(source, target);
+  } else if (is_narrow(source.type())) {
+    convert_elements(from_narrow(source), target);
   } else if (target.type() == DataType::String) {
     with_wide_type(source.type(), [&]<typename T>(T) {
       const Tensor numbers = converted<T>(source);

@@ -1,7 +1,6 @@
 #include "ops/node_reader.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "base/error.h"
@@ -113,14 +112,10 @@ void NodeReader::finish(std::string_view domain) {
 
 DataType require_data_type(int64_t number) {
   if (const std::optional<DataType> type = data_type_from_onnx(number)) return *type;
-  constexpr int64_t kFirstLacking = 14;
-  constexpr std::array<std::string_view, 15> kLacking = {
-      "complex64",  "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
-      "float8e5m2", "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",
-      "float8e8m0", "uint2",          "int2",     "float6e2m3",   "float6e3m2"};
-  require(number >= kFirstLacking && number < kFirstLacking + std::ssize(kLacking), ErrorCode::InvalidGraph,
+  constexpr int64_t kComplex64 = 14;
+  require(number == kComplex64 || number == kComplex64 + 1, ErrorCode::InvalidGraph,
           "{} is not the number of an element type", number);
-  fail(ErrorCode::NotImplemented, "the element type {} is not supported", kLacking[number - kFirstLacking]);
+  fail(ErrorCode::NotImplemented, "the element type complex{} is not supported", number == kComplex64 ? 64 : 128);
 }
 
 }  // namespace turnout

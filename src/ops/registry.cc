@@ -7,14 +7,20 @@
 namespace turnout {
 
 OperatorTable binary_operators();
+OperatorTable bit_packing_operators();
 OperatorTable cast_operators();
 OperatorTable comparison_operators();
 OperatorTable control_flow_operators();
 OperatorTable convolution_operators();
 OperatorTable cumulative_operators();
+OperatorTable dequantize_packed_operators();
 OperatorTable einsum_operators();
+OperatorTable gather_block_operators();
 OperatorTable gather_operators();
 OperatorTable generator_operators();
+OperatorTable integer_product_operators();
+OperatorTable linear_quantization_operators();
+OperatorTable matmul_nbits_operators();
 OperatorTable matmul_operators();
 OperatorTable microsoft_activation_operators();
 OperatorTable microsoft_attention_operators();
@@ -29,10 +35,12 @@ OperatorTable movement_operators();
 OperatorTable normalization_operators();
 OperatorTable pad_operators();
 OperatorTable pooling_operators();
+OperatorTable qlinear_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable reshape_operators();
 OperatorTable resize_operators();
+OperatorTable scaled_product_operators();
 OperatorTable scatter_operators();
 OperatorTable selection_operators();
 OperatorTable sequence_operators();
@@ -44,14 +52,20 @@ namespace {
 // clang-format off
 constexpr OperatorTable (*kFamilies[])() = {
     binary_operators,
+    bit_packing_operators,
     cast_operators,
     comparison_operators,
     control_flow_operators,
     convolution_operators,
     cumulative_operators,
+    dequantize_packed_operators,
     einsum_operators,
+    gather_block_operators,
     gather_operators,
     generator_operators,
+    integer_product_operators,
+    linear_quantization_operators,
+    matmul_nbits_operators,
     matmul_operators,
     microsoft_activation_operators,
     microsoft_attention_operators,
@@ -66,10 +80,12 @@ constexpr OperatorTable (*kFamilies[])() = {
     normalization_operators,
     pad_operators,
     pooling_operators,
+    qlinear_operators,
     recurrent_operators,
     reduction_operators,
     reshape_operators,
     resize_operators,
+    scaled_product_operators,
     scatter_operators,
     selection_operators,
     sequence_operators,

@@ -89,11 +89,12 @@ Node* make_shape_constant(Graph& graph, Node& reshape) {
 }
 
 Node* simpler_node(Graph& graph, Node& node) {
-  if (node.as<CastLike>() != nullptr) {
+  if (const auto* cast = node.as<CastLike>()) {
     const DataType to = node.output()->fact.type;
     PlainAttributes attributes = node.spelling->attributes;
     attributes["to"] = static_cast<int64_t>(to);
-    return respell(graph, node, "Cast", std::make_shared<Cast>(to), {node.input(0)}, std::move(attributes));
+    return respell(graph, node, "Cast", std::make_shared<Cast>(to, cast->rounding), {node.input(0)},
+                   std::move(attributes));
   }
   if (node.as<Transpose>() != nullptr) return merge_transposes(graph, node);
   if (node.as<Reshape>() == nullptr) return nullptr;

@@ -14,7 +14,8 @@ std::string describe_operator(const Node& node) {
   if (const auto* unary = node.as<Unary>()) {
     return fmt::format("unary {} {} {}", static_cast<int>(unary->kind), unary->alpha, unary->beta);
   }
-  if (const auto* cast = node.as<Cast>()) return fmt::format("cast {}", type_name(cast->to));
+  if (const auto* cast = node.as<Cast>(); cast != nullptr && !is_narrow(cast->to))
+    return fmt::format("cast {}", type_name(cast->to));
   return node.as<Where>() != nullptr ? "where" : "";
 }
 

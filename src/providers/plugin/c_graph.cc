@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "tensor/narrow_types.h"
+
 namespace turnout::plugin {
 namespace {
 
 TurnoutList list_of(const std::vector<int32_t>& values) { return {values.size(), values.data()}; }
 
-bool can_carry(DataType type) { return type != DataType::String && type != DataType::Undefined; }
+bool can_carry(DataType type) { return type != DataType::String && type != DataType::Undefined && !is_packed(type); }
 
 bool can_carry(const Edge* edge) { return edge == nullptr || (edge->fact.is_tensor() && can_carry(edge->fact.type)); }
 
@@ -24,7 +26,7 @@ std::string obstacle_to(const Node& node) {
   const bool is_plain =
       std::ranges::all_of(node.inputs(), is_carried) && std::ranges::all_of(node.outputs(), is_carried) &&
       std::ranges::all_of(node.spelling->attributes, is_carried, &PlainAttributes::value_type::second);
-  return is_plain ? "" : "a plugin is given only tensors of numbers";
+  return is_plain ? "" : "a plugin is given only tensors of numbers of 8 bits or more";
 }
 
 TurnoutTensor view_of(const Tensor& tensor) {
