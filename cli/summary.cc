@@ -77,7 +77,7 @@ void add_elements(const Tensor& tensor, Json& summary) {
     case DataType::String:
       return add_strings(tensor, summary);
     default:
-      return;
+      summary["note"] = "its values are not shown: Python reads this type";
   }
 }
 
@@ -101,6 +101,7 @@ Json summarize(const Tensor& tensor) {
 
 std::string describe(const Json& summary) {
   std::string line = fmt::format("{}[{}]", summary["type"].get<std::string>(), brief_list(summary["shape"]));
+  if (summary.contains("note")) return fmt::format("{}  ({})", line, summary["note"].get<std::string>());
   if (!summary["first"].empty()) line += "  first " + brief_list(summary["first"]);
   for (const char* key : {"min", "max", "mean"}) {
     if (summary.contains(key)) line += fmt::format("  {} {}", key, brief(summary[key]));

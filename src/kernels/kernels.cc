@@ -11,6 +11,9 @@ VectorKernels VectorKernels::best() {
   add_softmax_kernels(kernels);
   add_depthwise_kernels(kernels);
   add_pooling_kernels(kernels);
+  add_quantization_kernels(kernels);
+  add_integer_gemm_kernels(kernels);
+  add_block_weight_kernels(kernels);
   return kernels;
 }
 

@@ -2,6 +2,7 @@
 
 #include "kernels/elementwise.h"
 #include "kernels/gemm.h"
+#include "kernels/quantized.h"
 #include "kernels/reduction.h"
 #include "kernels/softmax.h"
 #include "kernels/window.h"
@@ -19,6 +20,8 @@ struct VectorKernels {
   int64_t lanes;
   /// The columns in a whole panel of a packed matrix.
   int64_t panel_width;
+  /// There is no exact dot product of bytes, so multiply_byte_panel() takes its A as int16.
+  bool widens_bytes;
 
   void (*multiply_panel)(const PanelProduct& product);
   /// Copies `depth` rows of `columns` floats, at most a panel's width, and pads each with zeros to whole vectors.
@@ -45,6 +48,21 @@ struct VectorKernels {
   void (*max_pool_row)(const WindowRow& row);
   /// `factors` has one entry for each pixel of the output row.
   void (*average_pool_row)(const WindowRow& row, const float* factors);
+
+  /// NaN becomes the lowest byte.
+  void (*quantize)(const float* x, int64_t count, ByteScale to, uint8_t* y);
+  void (*dequantize)(const uint8_t* x, int64_t count, ByteScale from, float* y);
+  void (*max_of_bytes)(std::span<const uint8_t* const> sources, int64_t count, bool is_signed, uint8_t* y);
+  /// y = x ^ sign
+  void (*widen_bytes)(const uint8_t* x, int64_t count, uint8_t sign, int16_t* y);
+  void (*multiply_byte_panel)(const BytePanelProduct& product);
+  void (*finish_sums)(const SumBlock& block);
+
+  /// Writes rows from `first` on as a panel of floats. Both `first` and what is written are whole words.
+  void (*expand_block_panel)(const BlockPanel& panel, int64_t first, int64_t depth, float* target);
+  /// Rounds one row, and fills it with zeros up to `padded_length`.
+  void (*round_blocks)(const float* x, int64_t length, int64_t padded_length, int64_t group_size, RoundedRows y);
+  void (*multiply_block_panel)(const BlockPanelProduct& product);
 };
 
 // One for each source file in this folder.
@@ -55,5 +73,8 @@ void add_reduction_kernels(VectorKernels& kernels);
 void add_softmax_kernels(VectorKernels& kernels);
 void add_depthwise_kernels(VectorKernels& kernels);
 void add_pooling_kernels(VectorKernels& kernels);
+void add_quantization_kernels(VectorKernels& kernels);
+void add_integer_gemm_kernels(VectorKernels& kernels);
+void add_block_weight_kernels(VectorKernels& kernels);
 
 }  // namespace turnout

@@ -89,8 +89,7 @@ float narrow_value(DataType type, uint8_t bits) {
   if (!is_narrow_integer(type)) return SmallFloat::of(type).decode(bits);
   const int count = 1 << element_bits(type);
   const int code = bits % count;
-  const bool is_signed = type == DataType::Int4 || type == DataType::Int2;
-  return static_cast<float>(is_signed && code >= count / 2 ? code - count : code);
+  return static_cast<float>(is_signed_narrow(type) && code >= count / 2 ? code - count : code);
 }
 
 Tensor from_narrow(const Tensor& source) {
@@ -107,8 +106,11 @@ void to_narrow(const Tensor& source, Tensor& target, NarrowRounding rounding) {
   auto* next = target.data<uint8_t>();
   if (is_narrow_integer(target.type())) {
     const int mask = (1 << element_bits(target.type())) - 1;
+    const bool wraps = is_integer(source.type()) || is_narrow_integer(source.type());
+    const int low = is_signed_narrow(target.type()) ? -(mask + 1) / 2 : 0;
     const Tensor integers = converted<int64_t>(source);
-    for (const int64_t value : integers.values<int64_t>()) *next++ = value & mask;
+    for (const int64_t value : integers.values<int64_t>())
+      *next++ = wraps || (value >= low && value <= low + mask) ? value & mask : 0;
     return;
   }
   const Tensor reals = converted<double>(source);

@@ -27,7 +27,8 @@ float narrow_value(DataType type, uint8_t bits);
 /// The elements of a tensor of a narrow type, as floats.
 Tensor from_narrow(const Tensor& source);
 
-/// Converts numbers or strings to the target's narrow type. Integers wrap round.
+/// Converts numbers or strings to the target's narrow type. Integers wrap round, and a float that is out of an
+/// integer's range becomes 0, as with ml_dtypes.
 void to_narrow(const Tensor& source, Tensor& target, NarrowRounding rounding = {});
 
 }  // namespace turnout

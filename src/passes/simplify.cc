@@ -4,10 +4,14 @@
 #include <utility>
 
 #include "ops/control_flow.h"
+#include "ops/convolution.h"
+#include "ops/matmul.h"
+#include "ops/quantized/linear.h"
 #include "ops/recipe.h"
 #include "passes/clean_up.h"
 #include "passes/duplicates.h"
 #include "passes/folding.h"
+#include "passes/match.h"
 
 namespace turnout {
 namespace {
@@ -24,6 +28,16 @@ void localize_captures(Graph& graph, Node& node) {
     }
     if (!is_used) graph.remove_capture(node, capture);
   }
+}
+
+/// Bytes that are multiplied by other bytes stay as they are, for a provider with integer kernels.
+bool dequantizes_integer_weights(const Node& node) {
+  if (node.as<DequantizeLinear>() == nullptr || node.output() == nullptr || !is_byte_integer(node.input(0)->fact.type))
+    return false;
+  return std::ranges::any_of(node.output()->users(), [&node](const Node* user) {
+    const bool is_product = user->as<Conv>() != nullptr || user->as<Gemm>() != nullptr || user->as<MatMul>() != nullptr;
+    return is_product && user->input(1) == node.output() && produced_by<DequantizeLinear>(user->input(0)) != nullptr;
+  });
 }
 
 /// One pass in order. Each node sees inputs that are already as simple as they will get.
@@ -51,7 +65,7 @@ class Simplifier {
     if (!node.regions.empty()) simplify_regions(node);
     infer_node(node, on_invalid_);
     if (const auto parts = expand_composite(graph_, node)) return schedule(*parts);
-    if (folder_.fold(graph_, node)) return;
+    if (!dequantizes_integer_weights(node) && folder_.fold(graph_, node)) return;
     if (Node* rest = clean_up(graph_, node); rest != nullptr && merges_duplicates_) duplicates_.merge(graph_, *rest);
   }
 

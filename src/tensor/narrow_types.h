@@ -11,8 +11,9 @@ namespace turnout {
 /// on.
 constexpr bool is_narrow(DataType type) { return type >= DataType::Float8E4M3FN && type <= DataType::Float6E3M2; }
 
+constexpr bool is_signed_narrow(DataType type) { return type == DataType::Int4 || type == DataType::Int2; }
 constexpr bool is_narrow_integer(DataType type) {
-  return type == DataType::Int4 || type == DataType::UInt4 || type == DataType::Int2 || type == DataType::UInt2;
+  return is_signed_narrow(type) || type == DataType::UInt4 || type == DataType::UInt2;
 }
 
 constexpr bool is_byte_integer(DataType type) { return type == DataType::Int8 || type == DataType::UInt8; }

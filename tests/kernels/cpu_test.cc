@@ -6,6 +6,7 @@
 #include "kernels/cases.h"
 #include "kernels/cpu_only_cases.h"
 #include "kernels/kernels.h"
+#include "kernels/quantized_cases.h"
 #include "passes/simplify.h"
 #include "providers/cpu/cpu_provider.h"
 #include "providers/cpu/lowering.h"
@@ -68,6 +69,9 @@ INSTANTIATE_TEST_SUITE_P(, CpuKernels, ::testing::ValuesIn(all_cases()),
                          [](const auto& info) { return info.param.name; });
 
 INSTANTIATE_TEST_SUITE_P(Own, CpuKernels, ::testing::ValuesIn(cpu_only_cases()),
+                         [](const auto& info) { return info.param.name; });
+
+INSTANTIATE_TEST_SUITE_P(Quantized, CpuKernels, ::testing::ValuesIn(quantized_cases()),
                          [](const auto& info) { return info.param.name; });
 
 TEST(InstructionSets, TheWidestIsChosenAtRunTime) {

@@ -158,8 +158,6 @@ INVALID = {
     "has no type": with_input(onnx.TypeProto()),
 }
 NOT_IMPLEMENTED = {
-    "float8e4m3fn": with_initializer(data_type=TensorProto.FLOAT8E4M3FN, raw_data=b"0"),
-    "type int4": with_input(helper.make_tensor_type_proto(TensorProto.INT4, None)),
     "complex64": with_input(helper.make_tensor_type_proto(TensorProto.COMPLEX64, None)),
     "maps": with_input(helper.make_map_type_proto(TensorProto.INT64, FLOATS)),
     "sparse": with_input(helper.make_sparse_tensor_type_proto(TensorProto.FLOAT, None)),

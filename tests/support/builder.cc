@@ -75,7 +75,10 @@ Edge* Builder::op(const std::string& op_type, std::vector<Edge*> inputs, const s
 
 std::vector<Edge*> Builder::ops(size_t outputs, const std::string& op_type, std::vector<Edge*> inputs,
                                 const std::vector<Setting>& settings) {
-  const OperatorRow* row = find_operator(op_type, opset);
+  const size_t dot = op_type.rfind('.');
+  const std::string domain = dot == std::string::npos ? "" : op_type.substr(0, dot);
+  const OperatorRow* row =
+      find_operator(op_type.substr(dot + 1), domain.empty() ? opset : newest_opset(domain), domain);
   require(row != nullptr, ErrorCode::NotImplemented, "there is no operator {}", op_type);
   Attributes attributes;
   for (const Setting& setting : settings) {

@@ -1,4 +1,4 @@
-// onnxruntime's Attention and MultiHeadAttention.
+// onnxruntime's Attention, QAttention and MultiHeadAttention.
 #include <limits>
 
 #include "base/arithmetic.h"
@@ -64,13 +64,19 @@ struct MaskedAttention : Composite {
   std::optional<float> scale;
 };
 
-struct ProjectedAttention final : MaskedAttention {
+struct ProjectedAttention : MaskedAttention {
   enum Input : size_t { Data, Weights, Bias, Mask, Past, ScoreBias };
 
   explicit ProjectedAttention(NodeReader& node) : MaskedAttention(node), widths(node.integers("qkv_hidden_sizes")) {
     require(!node.flag("do_rotary") && !node.flag("past_present_share_buffer"), ErrorCode::NotImplemented,
             "do_rotary and past_present_share_buffer are not supported");
     require(widths.empty() || widths.size() == 3, ErrorCode::InvalidGraph, "qkv_hidden_sizes must have three entries");
+  }
+
+  using Columns = FunctionRef<Edge*(Edge*)>;
+  /// The data times those columns of the weights.
+  virtual Edge* multiply(Recipe& r, Columns columns) const {
+    return r.op("MatMul", {r.input(Data), columns(r.input(Weights))});
   }
 
   /// Three products, so that the fused attention reads each in place.
@@ -81,22 +87,44 @@ struct ProjectedAttention final : MaskedAttention {
     const auto columns = [&](Edge* x) {
       return x != nullptr ? r.slice(x, -1, begin, checked_add(begin, sizes[part])) : x;
     };
-    return split_heads(r, sum_of(r, r.op("MatMul", {r.input(Data), columns(r.input(Weights))}), columns(r.input(Bias))),
-                       heads);
+    return split_heads(r, sum_of(r, multiply(r, columns), columns(r.input(Bias))), heads);
   }
 
   std::vector<Edge*> expand(Recipe& r) const override {
+    return attend_projected(r, r.input(Mask), r.input(Past), r.input(ScoreBias));
+  }
+
+  std::vector<Edge*> attend_projected(Recipe& r, Edge* mask, Edge* past, Edge* score_bias) const {
     AttentionSteps steps = {project(r, 0), project(r, 1), project(r, 2)};
-    Edge* past = r.input(Past);
     if (past != nullptr) {
       steps.key = r.concat({r.op("Gather", {past, r.integer(0)}), steps.key}, 2);
       steps.value = r.concat({r.op("Gather", {past, r.integer(1)}), steps.value}, 2);
     }
-    return {attend_masked(r, steps, r.input(Mask), r.input(ScoreBias), past != nullptr ? r.size_of(past, 3) : nullptr),
+    return {attend_masked(r, steps, mask, score_bias, past != nullptr ? r.size_of(past, 3) : nullptr),
             r.wants_output(1) ? r.concat({r.unsqueeze(steps.key, {0}), r.unsqueeze(steps.value, {0})}, 0) : nullptr};
   }
 
   std::vector<int64_t> widths;
+};
+
+struct QuantizedAttention final : ProjectedAttention {
+  enum QuantizedInput : size_t { DataScale = 3, WeightScale, MaskIndex, DataZeroPoint, WeightZeroPoint, PastState };
+
+  using ProjectedAttention::ProjectedAttention;
+
+  Edge* multiply(Recipe& r, Columns columns) const override {
+    const auto parameter = [&](size_t index) {
+      Edge* x = r.input(index);
+      return x == nullptr || Recipe::rank_of(x) == 0 || known_size(x, -1) == 1 ? x : columns(x);
+    };
+    return r.op("com.microsoft.MatMulIntegerToFloat",
+                {r.input(Data), columns(r.input(Weights)), r.input(DataScale), parameter(WeightScale),
+                 r.input(DataZeroPoint), parameter(WeightZeroPoint)});
+  }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    return attend_projected(r, r.input(MaskIndex), r.input(PastState), nullptr);
+  }
 };
 
 struct MultiHeadAttention final : MaskedAttention {
@@ -149,6 +177,7 @@ struct MultiHeadAttention final : MaskedAttention {
 constexpr OperatorRow kFusedAttentionOperators[] = {
     in_domain(kMicrosoftDomain, {"Attention", 1, {2, 7}, {1, 2}, make<ProjectedAttention>}),
     in_domain(kMicrosoftDomain, {"MultiHeadAttention", 1, {1, 10}, {1, 4}, make<MultiHeadAttention>}),
+    in_domain(kMicrosoftDomain, {"QAttention", 1, {5, 9}, {1, 2}, make<QuantizedAttention>}),
 };
 
 }  // namespace

@@ -113,7 +113,7 @@ void QuantizeLinear::evaluate(const Operands& operands) const {
   Tensor& y = operands.output();
   const Tensor zero_points = zero_points_of<double>(operands);
   const bool rounds = is_integer(y.type()) || is_narrow_integer(y.type());
-  const bool is_signed = is_signed_integer(y.type()) || y.type() == DataType::Int4 || y.type() == DataType::Int2;
+  const bool is_signed = is_signed_integer(y.type()) || is_signed_narrow(y.type());
   const double count = std::ldexp(1.0, element_bits(y.type()));
   const double low = is_signed ? -count / 2 : 0;
   for_each_scaled(granularity, x, scale, [&](int64_t i, int64_t at) {

@@ -7,6 +7,7 @@
 #include "ops/rowwise.h"
 #include "providers/cpu/lowering.h"
 #include "providers/cpu/matmul.h"
+#include "providers/cpu/quantized/byte_kernels.h"
 #include "providers/cpu/standard_kernels.h"
 #include "providers/engine_program.h"
 #include "providers/option_values.h"
@@ -21,6 +22,7 @@ class CpuKernels final : public KernelLibrary {
   std::unique_ptr<Kernel> select(const Node& node) override {
     if (const auto* op = node.as<CpuOperator>()) return op->make_kernel(node, machine_, weights_);
     if (const auto* op = node.as<Transpose>()) return kernel_for(*op, "transpose");
+    if (const auto* op = node.as<DynamicQuantizeLinear>()) return kernel_for(*op, "dynamic quantization");
     if (node.as<Recurrent>() != nullptr) return make_recurrent_kernel(node, machine_, weights_);
     if (const auto* op = node.as<RowwiseOperator>()) return share_rows(*op);
     if (node.output() == nullptr || !node.output()->fact.is_float_tensor()) return nullptr;

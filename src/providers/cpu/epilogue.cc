@@ -8,8 +8,19 @@
 #include "providers/cpu/element_chain.h"
 
 namespace turnout::cpu {
+namespace {
+
+constexpr auto kLineFloats = static_cast<int64_t>(kAlignment / sizeof(float));
+
+Shape bound_product_shape(const WeightedOperator& op, const Operands& operands) {
+  if (operands.optional_input(WeightedOperator::kResidual) == nullptr) return operands.output().shape();
+  return to_shape(op.product_shape(to_dims(operands.input(0).shape()), to_dims(operands.input(1).shape()))).value();
+}
+
+}  // namespace
 
 void WeightedOperator::infer(Inference& node) const {
+  node.set_type(0, result_type());
   Dims shape = product_shape(node.shape(0), node.shape(1));
   node.set_shape(0, node.has_input(kResidual) ? broadcast_shapes(shape, node.shape(kResidual)) : std::move(shape));
 }
@@ -17,11 +28,6 @@ void WeightedOperator::infer(Inference& node) const {
 WeightedKernel::WeightedKernel(const WeightedOperator& op, const Machine& machine)
     : op_(op), machine_(machine), bias_(op.epilogue.bias) {
   if (!bias_.empty()) bias_.resize(bias_.size() + machine.vector.lanes);
-  using Operand = ElementProgram::Operand;
-  const Clamp& clamp = op.epilogue.clamp;
-  const Operand sum = separate_finish_.append({ElementOp::Add}, Operand::input(0), Operand::input(1));
-  separate_finish_.append(op.epilogue.activation,
-                          separate_finish_.append({ElementOp::Clamp, clamp.low, clamp.high}, sum));
 }
 
 void WeightedKernel::pack_if_constant(const Node& node, WeightStore& store) {
@@ -33,37 +39,49 @@ void WeightedKernel::pack_if_constant(const Node& node, WeightStore& store) {
 }
 
 Launch WeightedKernel::bind(const Operands& operands) const {
-  const Shape& x = operands.input(0).shape();
   const Shape& weights = operands.input(1).shape();
-  const Shape& y = operands.output().shape();
-  const Tensor* residual = operands.optional_input(WeightedOperator::kResidual);
-  const Shape shape = residual == nullptr ? y : to_shape(op_.product_shape(to_dims(x), to_dims(weights))).value();
-  std::optional<BroadcastLoop> separate;
-  if (residual != nullptr && (shape != y || residual->shape() != y))
-    separate.emplace(std::vector{&shape, &residual->shape()}, y);
-
-  // The scratch holds the weights if they are packed in each run, then the product if it is not the result.
-  constexpr auto kLine = static_cast<int64_t>(kAlignment / sizeof(float));
-  const int64_t product_at = packed_ == nullptr ? round_up(packed_size(weights), kLine) : 0;
-  const int64_t rest_at = product_at + (separate ? round_up(element_count(shape), kLine) : 0);
-  Product product = bind_product(x, weights, shape);
-  auto run = [=, this, multiply = std::move(product.run), separate = std::move(separate)](Tensor& memory) {
-    float* scratch = memory.data<float>();
+  // The scratch starts with the weights, if they are packed in each run.
+  const int64_t rest_at = packed_ == nullptr ? round_up(packed_size(weights), kLineFloats) : 0;
+  Product product = bind_product(operands.input(0).shape(), weights, bound_product_shape(op_, operands));
+  auto run = [=, this, multiply = std::move(product.run)](void* y, float* scratch, const Finish& finish) {
     if (packed_ == nullptr) pack(operands.input(1).data<float>(), operands.input(1).shape(), scratch);
-    float* output = operands.output().data<float>();
-    const Buffers buffers = {.x = operands.input(0).data<float>(),
-                             .weights = packed_ != nullptr ? packed_.get() : scratch,
-                             .bias = bias_.empty() ? nullptr : bias_.data(),
-                             .y = separate ? scratch + product_at : output,
-                             .scratch = scratch + rest_at};
-    const float* addend = residual != nullptr ? residual->data<float>() : nullptr;
-    const ElementProgram& activation = op_.epilogue.activation;
-    if (!separate) return multiply(buffers, {addend, op_.epilogue.clamp, activation.empty() ? nullptr : &activation});
-    multiply(buffers, {});
-    const float* inputs[] = {buffers.y, addend};
-    separate->run(machine_, separate_finish_, inputs, output);
+    multiply({.x = operands.input(0).data<float>(),
+              .weights = packed_ != nullptr ? packed_.get() : scratch,
+              .bias = bias_.empty() ? nullptr : bias_.data(),
+              .y = static_cast<float*>(y),
+              .scratch = scratch + rest_at},
+             finish);
   };
-  return {std::move(run), checked_add(rest_at, product.scratch_size)};
+  return bind_with_finish(op_, machine_, operands, std::move(run), checked_add(rest_at, product.scratch_size));
+}
+
+Launch bind_with_finish(const WeightedOperator& op, const Machine& machine, const Operands& operands,
+                        ProductRun product, int64_t scratch_size) {
+  const Epilogue& epilogue = op.epilogue;
+  const Tensor* residual = operands.optional_input(WeightedOperator::kResidual);
+  const Shape shape = bound_product_shape(op, operands);
+  const Shape& y = operands.output().shape();
+  if (residual == nullptr || (shape == y && residual->shape() == y)) {
+    auto run = [=, &epilogue, product = std::move(product)](Tensor& scratch) {
+      product(operands.output().data(), scratch.data<float>(),
+              {residual != nullptr ? residual->data<float>() : nullptr, epilogue.clamp,
+               epilogue.activation.empty() ? nullptr : &epilogue.activation});
+    };
+    return {std::move(run), scratch_size};
+  }
+
+  using Operand = ElementProgram::Operand;
+  ElementProgram finish;
+  const Operand sum = finish.append({ElementOp::Add}, Operand::input(0), Operand::input(1));
+  finish.append(epilogue.activation, finish.append({ElementOp::Clamp, epilogue.clamp.low, epilogue.clamp.high}, sum));
+  const BroadcastLoop loop({&shape, &residual->shape()}, y);
+  const int64_t rest_at = round_up(element_count(shape), kLineFloats);
+  auto run = [=, &machine, product = std::move(product)](Tensor& scratch) {
+    product(scratch.data(), scratch.data<float>() + rest_at, {});
+    const float* inputs[] = {scratch.data<float>(), residual->data<float>()};
+    loop.run(machine, finish, inputs, operands.output().data<float>());
+  };
+  return {std::move(run), checked_add(rest_at, scratch_size)};
 }
 
 void finish_rows(const VectorKernels& vector, const Finish& finish, int64_t start, int64_t count, float* y) {

@@ -28,12 +28,13 @@ struct Finish {
 };
 
 /// A product of input 0 with the weights in input 1, whose channels are its last axis. Input 2 is the optional
-/// residual.
+/// residual, and any others are the subclass's.
 struct WeightedOperator : CpuOperator {
   static constexpr size_t kResidual = 2;
 
   void infer(Inference& node) const final;
   virtual std::shared_ptr<WeightedOperator> copy() const = 0;
+  virtual DataType result_type() const { return DataType::Float32; }
   /// The shape without the residual, which may broadcast it.
   virtual Dims product_shape(const Dims& x, const Dims& weights) const = 0;
   /// The size of the product's last axis, given weights of the right rank.
@@ -42,8 +43,16 @@ struct WeightedOperator : CpuOperator {
   Epilogue epilogue;
 };
 
-/// What the kernels of weighted operators share: weights that are packed once if they are constant and else in each
-/// run, and the rare residual whose shape is not the product's.
+/// Writes a product to `y`, with this finish.
+using ProductRun = std::function<void(void* y, float* scratch, const Finish& finish)>;
+
+/// Hands the product the operator's finish; or, for the rare residual whose shape is not the product's, applies that in
+/// a pass of its own.
+Launch bind_with_finish(const WeightedOperator& op, const Machine& machine, const Operands& operands,
+                        ProductRun product, int64_t scratch_size);
+
+/// What the float kernels of weighted operators share: weights that are packed once if they are constant, and else in
+/// each run.
 class WeightedKernel : public Kernel {
  public:
   bool reads_input(size_t index) const final { return index != 1 || packed_ == nullptr; }
@@ -83,8 +92,6 @@ class WeightedKernel : public Kernel {
   const Machine& machine_;
   WeightStore::Floats packed_;
   std::vector<float> bias_;
-  /// The residual, the clamp and the activation as a pass of their own.
-  ElementProgram separate_finish_;
 };
 
 template <typename KernelType, typename OperatorType>

@@ -63,7 +63,8 @@ Edge* as_residual(Node& user, const Edge& result) {
 
 void fuse_register_epilogue(Graph& graph, Node& node) {
   const auto* op = node.as<WeightedOperator>();
-  if (op == nullptr || node.input(WeightedOperator::kResidual) != nullptr || op->epilogue.clamp.is_active()) return;
+  if (op == nullptr || !node.output()->fact.is_float_tensor()) return;
+  if (node.input(WeightedOperator::kResidual) != nullptr || op->epilogue.clamp.is_active()) return;
   const std::shared_ptr<WeightedOperator> fused = op->copy();
   const Dim channels = op->channels(node.input(1)->fact.shape.value());
   Node* last = &node;
@@ -85,8 +86,11 @@ void fuse_register_epilogue(Graph& graph, Node& node) {
     if (clamp) fused->epilogue.clamp = *clamp;
     return clamp.has_value();
   });
-  if (last != &node)
-    replace_node(graph, *last, node.op_type, fused, {node.input(0), node.input(1), residual})->name = node.name;
+  if (last == &node) return;
+  std::vector<Edge*> inputs = node.inputs();
+  inputs.resize(std::max(inputs.size(), WeightedOperator::kResidual + 1));
+  inputs[WeightedOperator::kResidual] = residual;
+  replace_node(graph, *last, node.op_type, fused, std::move(inputs))->name = node.name;
 }
 
 void fuse_activation(Graph& graph, Node& node) {

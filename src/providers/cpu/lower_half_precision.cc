@@ -1,7 +1,18 @@
+#include <unordered_map>
+
 #include "ops/cast.h"
 #include "ops/convolution.h"
 #include "ops/einsum.h"
+#include "ops/inference.h"
 #include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/pad.h"
+#include "ops/pooling.h"
+#include "ops/quantized/matmul_nbits.h"
+#include "ops/reduction.h"
+#include "ops/resize.h"
+#include "ops/slice.h"
 #include "passes/folding.h"
 #include "passes/match.h"
 #include "providers/cpu/lowering.h"
@@ -9,26 +20,81 @@
 namespace turnout::cpu {
 namespace {
 
-bool is_product(const Node& node) {
-  return node.as<MatMul>() != nullptr || node.as<Gemm>() != nullptr || node.as<Conv>() != nullptr ||
-         node.as<ConvTranspose>() != nullptr || node.as<Einsum>() != nullptr;
+template <typename... Operators>
+bool is_any_of(const Node& node) {
+  return (... || (node.as<Operators>() != nullptr));
 }
+
+bool is_product(const Node* node) { return is_any_of<MatMul, Gemm, Conv, ConvTranspose, Einsum, MatMulNBits>(*node); }
+
+bool holds_halves(const Edge* edge) {
+  return edge != nullptr && edge->fact.is_tensor() &&
+         (edge->fact.type == DataType::Float16 || edge->fact.type == DataType::BFloat16);
+}
+
+/// Each node that is widened is followed by a Cast back to its old output. With `fuse` its users look through that, so
+/// only the casts at the borders of a float region survive.
+class Widener {
+ public:
+  Widener(Graph& graph, bool fuse) : graph_(graph), fuse_(fuse) {}
+
+  void visit(Node& node) {
+    if (node.op->traits().reads_only_shapes && widened_.contains(node.input(0)))
+      return graph_.set_input(node, 0, widened_.at(node.input(0)));
+    if (!std::ranges::all_of(node.outputs(), holds_halves) || !is_worth_widening(node)) return;
+    std::vector<Edge*> inputs = node.inputs();
+    for (Edge*& input : inputs) {
+      if (holds_halves(input)) input = as_floats(node, input);
+    }
+    std::vector<Edge*> results;
+    for (const Edge* output : node.outputs()) results.push_back(graph_.add_edge(output->name));
+    Node& wide = *graph_.add_node(node.op_type, node.op, std::move(inputs), results, &node);
+    wide.name = node.name;
+    infer_node(wide, OnInvalidNode::Defer);
+    const std::vector<Edge*> outputs = node.outputs();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      graph_.add_node("Cast", std::make_shared<Cast>(outputs[i]->fact.type), {results[i]}, {outputs[i]}, &node)->name =
+          node.name;
+      if (fuse_) widened_[outputs[i]] = results[i];
+    }
+  }
+
+ private:
+  bool is_worth_widening(const Node& node) const {
+    if (is_product(&node)) return true;
+    if (!fuse_) return false;
+    if (is_any_of<Unary, Binary, Clip, Reduce, Softmax, LayerNormalization, GroupNormalization, BatchNormalization,
+                  Pool, GlobalPool>(node)) {
+      return true;
+    }
+    const bool moves =
+        node.op->traits().is_view || is_any_of<Transpose, Concat, Split, Slice, Pad, Resize, Expand, Where>(node);
+    return moves && std::ranges::any_of(node.inputs(), [this](const Edge* input) { return widened_.contains(input); });
+  }
+
+  Edge* as_floats(Node& before, Edge* halves) {
+    if (const auto found = widened_.find(halves); found != widened_.end()) return found->second;
+    Edge*& copy = copies_[halves];
+    if (copy != nullptr) return copy;
+    copy = insert_node(graph_, before, "Cast", std::make_shared<Cast>(DataType::Float32), {halves});
+    ConstantFolder().fold(graph_, *copy->producer());
+    return copy;
+  }
+
+  Graph& graph_;
+  bool fuse_;
+  /// Results that are computed as floats, and values that were cast on the way in.
+  std::unordered_map<const Edge*, Edge*> widened_;
+  std::unordered_map<const Edge*, Edge*> copies_;
+};
 
 }  // namespace
 
-void widen_half_precision(Graph& graph) {
-  rewrite_nodes(graph, [&graph](Node& node) {
-    const DataType type = node.output()->fact.type;
-    if ((type != DataType::Float16 && type != DataType::BFloat16) || !is_product(node)) return;
-    std::vector<Edge*> inputs = node.inputs();
-    for (Edge*& input : inputs) {
-      if (input == nullptr) continue;
-      input = insert_node(graph, node, "Cast", std::make_shared<Cast>(DataType::Float32), {input});
-      ConstantFolder().fold(graph, *input->producer());
-    }
-    replace_node(graph, node, "Cast", std::make_shared<Cast>(type),
-                 {insert_node(graph, node, node.op_type, node.op, std::move(inputs))});
-  });
+void widen_half_precision(Graph& graph, bool fuse) {
+  // A formula that is no part of a network has little time to gain, and keeps the rounding of each step.
+  if (std::ranges::none_of(graph.nodes(), is_product)) return;
+  Widener widener(graph, fuse);
+  rewrite_nodes(graph, [&widener](Node& node) { widener.visit(node); });
 }
 
 }  // namespace turnout::cpu

@@ -3,9 +3,12 @@
 #include <unordered_map>
 #include <utility>
 
+#include "ops/cast.h"
 #include "ops/inference.h"
 #include "ops/movement.h"
 #include "ops/pad.h"
+#include "ops/quantized/integer_products.h"
+#include "ops/quantized/linear.h"
 #include "ops/reduction.h"
 #include "ops/reshape.h"
 #include "ops/resize.h"
@@ -15,6 +18,7 @@
 #include "passes/match.h"
 #include "providers/cpu/channels_last.h"
 #include "providers/cpu/lowering.h"
+#include "providers/cpu/quantized/lowering.h"
 
 namespace turnout::cpu {
 namespace {
@@ -36,8 +40,10 @@ class LayoutPass {
 
   void visit(Node& node) {
     const Fact& result = node.output()->fact;
-    if (!result.is_float_tensor() || !result.shape || node.input(0) == nullptr) return;
+    const bool is_quantized = is_byte_integer(result.type) || result.type == DataType::Int32;
+    if ((!result.is_float_tensor() && !is_quantized) || !result.shape || node.input(0) == nullptr) return;
     const size_t rank = result.shape->size();
+    if (node.as<ConvInteger>() != nullptr) return move_integer_convolution(node, rank);
     if (const auto* conv = node.as<Conv>()) return move_convolution(node, std::make_shared<ChannelsLastConv>(*conv));
     if (const auto* conv = node.as<ConvTranspose>()) {
       return move_convolution(node, std::make_shared<ChannelsLastConvTranspose>(*conv));
@@ -46,6 +52,9 @@ class LayoutPass {
     if (node.as<Binary>() != nullptr || node.as<Concat>() != nullptr) return move_combination(node, rank);
     if (!moved_.contains(node.input(0))) return;
     if (node.as<Unary>() != nullptr || node.as<Clip>() != nullptr) return move_with_first_input(node, node.op);
+    if (byte_scale_of(&node) || (node.as<Cast>() != nullptr && node.input(0)->fact.type == DataType::Int32))
+      return move_with_first_input(node, node.op);
+    if (node.as<DynamicQuantizeLinear>() != nullptr) return move_dynamic_quantization(node);
     if (const auto* pool = node.as<GlobalPool>()) return move_global_pool(node, *pool, rank);
     if (const auto* reduce = node.as<Reduce>()) return move_reduction(node, *reduce);
     if (const auto* resize = node.as<Resize>()) return move_resize(node, *resize, rank);
@@ -77,7 +86,12 @@ class LayoutPass {
       return transposed(before, add(before, "Unsqueeze", std::make_shared<Unsqueeze>(), {edge, axes}),
                         to_channels_last(rank));
     }
-    Edge* copy = transposed(before, edge, to_channels_last(rank));
+    // Floats are transposed faster than bytes.
+    const Node* quantize = produced_by<QuantizeLinear>(edge);
+    Edge* copy = byte_scale_of(quantize) && edge->fact.has_rank(rank)
+                     ? add(before, quantize->op_type, quantize->op,
+                           {channels_last(before, quantize->input(0), rank), quantize->input(1), quantize->input(2)})
+                     : transposed(before, edge, to_channels_last(rank));
     if (!copy->is_constant()) copies_[edge] = copy;
     return copy;
   }
@@ -112,6 +126,22 @@ class LayoutPass {
     if (bias != nullptr)
       result = insert_node(graph_, node, "Add", std::make_shared<Binary>(BinaryKind::Add), {result, bias});
     finish(node, result);
+  }
+
+  void move_integer_convolution(Node& node, size_t rank) {
+    IntegerProductParts parts = as_integer_product(node);
+    if (parts.op == nullptr) return;
+    parts.inputs[0] = channels_last(node, node.input(0), rank);
+    finish(node, insert_node(graph_, node, node.op_type, std::move(parts.op), std::move(parts.inputs)));
+  }
+
+  void move_dynamic_quantization(Node& node) {
+    std::vector<Edge*> results = node.outputs();
+    results[0] = graph_.add_edge(node.output()->name);
+    Node* moved = graph_.add_node(node.op_type, node.op, {moved_.at(node.input(0))}, results, &node);
+    moved->name = node.name;
+    infer_node(*moved, OnInvalidNode::Defer);
+    finish(node, results[0]);
   }
 
   void move_pool(Node& node, const Pool& pool) {

@@ -1,6 +1,7 @@
 #include "providers/cpu/lowering.h"
 
 #include "passes/fusion.h"
+#include "providers/cpu/quantized/lowering.h"
 
 namespace turnout::cpu {
 
@@ -8,7 +9,9 @@ void lower(Graph& graph, bool fuse) {
   for (const Node* node : graph.nodes()) {
     for (const auto& region : node->regions) lower(*region, fuse);
   }
-  widen_half_precision(graph);
+  if (fuse) compute_on_bytes(graph);
+  fold_dequantized_weights(graph);
+  widen_half_precision(graph, fuse);
   if (fuse) {
     fuse_layer_normalization(graph);
     fuse_gelu(graph);
@@ -17,9 +20,11 @@ void lower(Graph& graph, bool fuse) {
   expand_batch_normalization(graph);
   use_channels_last(graph);
   make_dense_layers(graph);
+  make_quantized_products(graph, fuse);
   if (fuse) fuse_register_epilogues(graph);
   make_element_chains(graph, fuse);
   if (fuse) fuse_activations(graph);
+  make_byte_chains(graph, fuse);
 }
 
 }  // namespace turnout::cpu

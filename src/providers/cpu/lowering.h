@@ -12,8 +12,9 @@ namespace turnout::cpu {
 /// Runs all the passes, on the regions too. Without `fuse`, each node still gets its vector kernel, but stays a node.
 void lower(Graph& graph, bool fuse);
 
-/// Puts casts round the products and convolutions of a 16-bit model, so that they get the float kernels.
-void widen_half_precision(Graph& graph);
+/// Puts casts round the products and convolutions of a 16-bit model, so that they get the float kernels; if `fuse`,
+/// round whole regions of arithmetic.
+void widen_half_precision(Graph& graph, bool fuse);
 
 /// Moves convolutions and pools to channels-last, with all that lies between them and can follow.
 void use_channels_last(Graph& graph);

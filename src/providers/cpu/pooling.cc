@@ -1,4 +1,5 @@
 #include "providers/cpu/channels_last.h"
+#include "providers/cpu/quantized/byte_kernels.h"
 
 namespace turnout::cpu {
 namespace {
@@ -47,10 +48,13 @@ Launch bind_pool(const Pool& pool, const Machine& machine, const Operands& opera
 
 }  // namespace
 
-std::unique_ptr<Kernel> ChannelsLastPool::make_kernel(const Node& /*node*/, const Machine& machine,
+std::unique_ptr<Kernel> ChannelsLastPool::make_kernel(const Node& node, const Machine& machine,
                                                       WeightStore& /*weights*/) const {
+  const bool holds_bytes = is_byte_integer(node.input(0)->fact.type);
   return std::make_unique<SimpleKernel>(
-      "pool", [this, &machine](const Operands& operands) { return bind_pool(pool, machine, operands); });
+      holds_bytes ? "byte pool" : "pool", [=, this, &machine](const Operands& operands) {
+        return (holds_bytes ? bind_byte_max_pool : bind_pool)(pool, machine, operands);
+      });
 }
 
 }  // namespace turnout::cpu

@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <type_traits>
+
+#include "kernels/kernels.h"
+#include "kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/integer_gemm.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/bytes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace turnout::HWY_NAMESPACE {
+namespace {
+
+// Without VNNI, x86 can only multiply bytes with saturation at 16 bits, so both operands are widened. Six rows fill
+// the registers as they do for floats.
+constexpr int kByteTileRows = 6;
+
+template <bool kVnni, int kVectors, int kRows = kByteTileRows>
+HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t first_row, int64_t rows,
+                                     const char* ahead, int64_t step) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return multiply_byte_tile<kVnni, kVectors, kRows - 1>(product, first_row, rows, ahead, step);
+  }
+  Words sums[kRows][kVectors];
+  using Element = std::conditional_t<kVnni, uint8_t, int16_t>;
+  const Element* a[kRows];
+  TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
+    a[r] = static_cast<const Element*>(product.a) + product.row_offsets[first_row + r];
+    TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = splat_word(0);
+  }
+  const float* b = product.panel;
+  for (const int64_t start : product.run_offsets) {
+    const int64_t end = start + 4 * product.run_words;
+    for (int64_t k = start; k != end; k += 4, b += kVectors * kLanes, ahead += step) {
+      __builtin_prefetch(ahead, 0, 2);
+      TURNOUT_UNROLL for (int i = 0; i < 4; i += kVnni ? 4 : 2) {
+        Words weights[kVectors];
+        TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
+          weights[v] = kVnni ? as_words(load(b + v * kLanes))
+                             : load_byte_pairs(reinterpret_cast<const int8_t*>(b) + (i * kVectors + 2 * v) * kLanes);
+        }
+        TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
+          const Words factors = splat_four_bytes(a[r] + k + i);
+          TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
+            sums[r][v] = kVnni ? add_byte_products<kVnni>(sums[r][v], factors, weights[v])
+                               : settled(hn::Add(sums[r][v], pair_products(factors, weights[v])));
+          }
+        }
+      }
+    }
+  }
+  int32_t* target = product.sums + first_row * kPanelVectors * kLanes;
+  TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
+    TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v)
+        hn::StoreU(sums[r][v], WordTag(), target + (r * kPanelVectors + v) * kLanes);
+  }
+}
+
+template <bool kVnni, int kVectors = kPanelVectors>
+void multiply_byte_panel(const BytePanelProduct& product) {
+  if constexpr (kVectors > 1) {
+    if (product.columns <= (kVectors - 1) * kLanes) return multiply_byte_panel<kVnni, kVectors - 1>(product);
+  }
+  const int64_t tiles = (product.rows + kByteTileRows - 1) / kByteTileRows;
+  const int64_t tile_steps = std::ssize(product.run_offsets) * product.run_words;
+  const int64_t steps = std::max<int64_t>(1, tiles * tile_steps);
+  const int64_t step = std::min<int64_t>(64, (4 * product.next_size + steps - 1) / steps);
+  const char* ahead = reinterpret_cast<const char*>(step != 0 ? product.next : product.panel);
+  // Rows are shared evenly, because a last tile of one or two would wait on the instruction's latency.
+  const int64_t height = product.rows / tiles;
+  const int64_t taller_tiles = product.rows % tiles;
+  for (int64_t tile = 0, row = 0; tile < tiles; ++tile, ahead += step * tile_steps) {
+    const int64_t rows = height + (tile < taller_tiles ? 1 : 0);
+    multiply_byte_tile<kVnni, kVectors>(product, row, rows, ahead, step);
+    row += rows;
+  }
+}
+
+void widen_bytes(const uint8_t* x, int64_t count, uint8_t sign, int16_t* y) {
+  const hn::ScalableTag<int16_t> halves;
+  const auto width = static_cast<int64_t>(hn::Lanes(halves));
+  int64_t i = 0;
+  for (; i + width <= count; i += width) {
+    const auto values = hn::PromoteTo(halves, hn::LoadU(hn::Rebind<uint8_t, decltype(halves)>(), x + i));
+    hn::StoreU(hn::Xor(values, hn::Set(halves, sign)), halves, y + i);
+  }
+  for (; i < count; ++i) y[i] = static_cast<int16_t>(x[i] ^ sign);
+}
+
+}  // namespace
+
+void add_integer_gemm(VectorKernels& kernels) {
+  kernels.widens_bytes = !has_vnni();
+  kernels.widen_bytes = widen_bytes;
+  kernels.multiply_byte_panel = has_vnni() ? multiply_byte_panel<kMayHaveVnni> : multiply_byte_panel<false>;
+}
+
+}  // namespace turnout::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace turnout {
+
+HWY_EXPORT(add_integer_gemm);
+void add_integer_gemm_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_integer_gemm)(kernels); }
+
+}  // namespace turnout
+#endif

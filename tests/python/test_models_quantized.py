@@ -1,0 +1,57 @@
+"""Quantised models give onnxruntime's answers, on real input.
+
+A last bit decides which way a value rounds, and later layers spread that. So where activations are rounded, the runtimes
+must be clearly closer to each other than the quantised model is to its original.
+"""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import turnout
+from tools.models import UnreachableError, inputs, quantized, samples
+
+pytestmark = pytest.mark.exported
+
+
+def sentence_feeds():
+    ids = np.array([samples.tokenizer("minilm").encode(samples.SENTENCE).ids])
+    return {"input_ids": ids, "attention_mask": np.minimum(ids, 1), "token_type_ids": 0 * ids}
+
+
+def feeds_for(name):
+    if name in quantized.QUANTIZED_MINILMS:
+        return [sentence_feeds(), inputs.tokens(3, 33, padded=True)]
+    return [{"image": samples.photos()}, {"image": samples.photos()[1:]}]
+
+
+def peer(path):
+    options = onnxruntime.SessionOptions()
+    # Without VNNI its integer products would saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def check(real_model, name, providers, share):
+    original = peer(real_model(quantized.original_of(name)))
+    try:
+        path = quantized.quantized_path(name)
+    except UnreachableError as error:
+        pytest.skip(str(error))
+    ours, theirs = turnout.InferenceSession(path, providers=providers), peer(path)
+    for feeds in feeds_for(name):
+        actual, expected, exact = (session.run(None, feeds)[0] for session in (ours, theirs, original))
+        assert actual.dtype == expected.dtype
+        loss = inputs.relative_error(expected, exact)
+        assert inputs.relative_error(actual, expected) <= share * loss
+        assert inputs.relative_error(actual, exact) <= 1.2 * loss
+
+
+@pytest.mark.parametrize("name", quantized.QUANTIZED_MODELS)
+def test_on_the_cpu(real_model, name):
+    check(real_model, name, ["cpu"], 1e-4 if name == "minilm_q4" else 0.7)
+
+
+@pytest.mark.parametrize("name", ["minilm_int8", "minilm_q4", "resnet18_qdq", "resnet18_qoperator"])
+def test_shared_with_a_device(real_model, opencl, name):
+    check(real_model, name, [opencl, "cpu"], 1e-4 if name == "minilm_q4" else 0.7)
