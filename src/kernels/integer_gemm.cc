@@ -18,14 +18,15 @@ namespace {
 // the registers as they do for floats.
 constexpr int kByteTileRows = 6;
 
-template <bool kVnni, int kVectors, int kRows = kByteTileRows>
+template <bool kWholeWords, int kVectors, int kRows = kByteTileRows>
 HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t first_row, int64_t rows,
                                      const char* ahead, int64_t step) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return multiply_byte_tile<kVnni, kVectors, kRows - 1>(product, first_row, rows, ahead, step);
+    if (rows < kRows)
+      return multiply_byte_tile<kWholeWords, kVectors, kRows - 1>(product, first_row, rows, ahead, step);
   }
   Words sums[kRows][kVectors];
-  using Element = std::conditional_t<kVnni, uint8_t, int16_t>;
+  using Element = std::conditional_t<kWholeWords, uint8_t, int16_t>;
   const Element* a[kRows];
   TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
     a[r] = static_cast<const Element*>(product.a) + product.row_offsets[first_row + r];
@@ -36,17 +37,18 @@ HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t fi
     const int64_t end = start + 4 * product.run_words;
     for (int64_t k = start; k != end; k += 4, b += kVectors * kLanes, ahead += step) {
       __builtin_prefetch(ahead, 0, 2);
-      TURNOUT_UNROLL for (int i = 0; i < 4; i += kVnni ? 4 : 2) {
+      TURNOUT_UNROLL for (int i = 0; i < 4; i += kWholeWords ? 4 : 2) {
         Words weights[kVectors];
         TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
-          weights[v] = kVnni ? as_words(load(b + v * kLanes))
-                             : load_byte_pairs(reinterpret_cast<const int8_t*>(b) + (i * kVectors + 2 * v) * kLanes);
+          weights[v] = kWholeWords
+                           ? as_words(load(b + v * kLanes))
+                           : load_byte_pairs(reinterpret_cast<const int8_t*>(b) + (i * kVectors + 2 * v) * kLanes);
         }
         TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
           const Words factors = splat_four_bytes(a[r] + k + i);
           TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
-            sums[r][v] = kVnni ? add_byte_products<kVnni>(sums[r][v], factors, weights[v])
-                               : settled(hn::Add(sums[r][v], pair_products(factors, weights[v])));
+            sums[r][v] = kWholeWords ? add_byte_products<kMayHaveVnni>(sums[r][v], factors, weights[v])
+                                     : settled(hn::Add(sums[r][v], pair_products(factors, weights[v])));
           }
         }
       }
@@ -59,10 +61,10 @@ HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t fi
   }
 }
 
-template <bool kVnni, int kVectors = kPanelVectors>
+template <bool kWholeWords, int kVectors = kPanelVectors>
 void multiply_byte_panel(const BytePanelProduct& product) {
   if constexpr (kVectors > 1) {
-    if (product.columns <= (kVectors - 1) * kLanes) return multiply_byte_panel<kVnni, kVectors - 1>(product);
+    if (product.columns <= (kVectors - 1) * kLanes) return multiply_byte_panel<kWholeWords, kVectors - 1>(product);
   }
   const int64_t tiles = (product.rows + kByteTileRows - 1) / kByteTileRows;
   const int64_t tile_steps = std::ssize(product.run_offsets) * product.run_words;
@@ -74,7 +76,7 @@ void multiply_byte_panel(const BytePanelProduct& product) {
   const int64_t taller_tiles = product.rows % tiles;
   for (int64_t tile = 0, row = 0; tile < tiles; ++tile, ahead += step * tile_steps) {
     const int64_t rows = height + (tile < taller_tiles ? 1 : 0);
-    multiply_byte_tile<kVnni, kVectors>(product, row, rows, ahead, step);
+    multiply_byte_tile<kWholeWords, kVectors>(product, row, rows, ahead, step);
     row += rows;
   }
 }
@@ -93,9 +95,12 @@ void widen_bytes(const uint8_t* x, int64_t count, uint8_t sign, int16_t* y) {
 }  // namespace
 
 void add_integer_gemm(VectorKernels& kernels) {
-  kernels.widens_bytes = !has_vnni();
+  // Scalar code takes whole words too, so that every machine tests that layout.
+  constexpr bool kIsScalar = HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128;
+  kernels.widens_bytes = !kIsScalar && !has_vnni();
   kernels.widen_bytes = widen_bytes;
-  kernels.multiply_byte_panel = has_vnni() ? multiply_byte_panel<kMayHaveVnni> : multiply_byte_panel<false>;
+  kernels.multiply_byte_panel =
+      kernels.widens_bytes ? multiply_byte_panel<kIsScalar> : multiply_byte_panel < kIsScalar || kMayHaveVnni > ;
 }
 
 }  // namespace turnout::HWY_NAMESPACE

@@ -110,7 +110,7 @@ def test_supported(name, level):
 def test_disputed(name, level):
     check(CASES[name], level, DISPUTED[name])
     with pytest.raises(AssertionError, match="Not equal to tolerance"):
-        check(CASES[name], level)
+        check(CASES[name], "ORT_DISABLE_ALL")
 
 
 @pytest.mark.parametrize("name", sorted(UNSUPPORTED))

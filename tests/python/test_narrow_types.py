@@ -58,7 +58,9 @@ def test_ties_and_their_neighbours_round_to_even(dtype, saturate):
     exact = every_value(dtype).astype(np.float32)
     exact = np.unique(exact[np.isfinite(exact)])
     ties = (exact[1:] + exact[:-1]) / 2
-    x = np.concatenate([exact, ties, np.nextafter(ties, np.float32(1e9)), np.nextafter(ties, np.float32(-1e9)), exact * 2])
+    x = np.concatenate(
+        [exact, ties, np.nextafter(ties, np.float32(1e9)), np.nextafter(ties, np.float32(-1e9)), exact * 2]
+    )
     expected = (np.clip(x, exact[0], exact[-1]) if saturate else x).astype(dtype)
     assert_same_values(run("Cast", x, to=number(dtype), saturate=saturate), expected)
 

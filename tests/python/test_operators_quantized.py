@@ -46,7 +46,9 @@ def test_integer_products(fed):
 
 
 def test_sums_of_the_largest_products_do_not_saturate():
-    source, feeds = one_node("", "MatMulInteger", [np.full((7, 64), 255, np.uint8), np.full((64, 9), -128, np.int8)], fed=[0])
+    source, feeds = one_node(
+        "", "MatMulInteger", [np.full((7, 64), 255, np.uint8), np.full((64, 9), -128, np.int8)], fed=[0]
+    )
     np.testing.assert_array_equal(session(source).run(None, feeds)[0], np.full((7, 9), -255 * 128 * 64))
 
 
@@ -103,7 +105,9 @@ def elementwise_cases(dtype):
     ]
 
 
-@pytest.mark.parametrize(("op_type", "inputs", "attributes"), [case for each in BYTES for case in elementwise_cases(each)])
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "attributes"), [case for each in BYTES for case in elementwise_cases(each)]
+)
 def test_qlinear_family(op_type, inputs, attributes):
     fed = [index for index, array in enumerate(inputs) if np.ndim(array) > 1]
     check_against_peer(MICROSOFT, op_type, inputs, fed=fed, **attributes)
@@ -113,7 +117,9 @@ def test_dynamic_quantize_lstm():
     """onnxruntime also rounds the activations to 8 bits, which is what the tolerance allows for."""
     parameters = [scales(2, 24) / 3, np.zeros((2, 24), np.int8)] * 2
     inputs = [floats(4, 2, 5), weights(2, 5, 24), weights(2, 6, 24), floats(2, 48), *[None] * 4, *parameters]
-    source, feeds = one_node(MICROSOFT, "DynamicQuantizeLSTM", inputs, 3, fed=[0], hidden_size=6, direction="bidirectional")
+    source, feeds = one_node(
+        MICROSOFT, "DynamicQuantizeLSTM", inputs, 3, fed=[0], hidden_size=6, direction="bidirectional"
+    )
     assert_close(session(source).run(None, feeds), run_peer(source, feeds), 5e-3)
 
 
@@ -124,9 +130,13 @@ def nbits_inputs(bits, zero_points):
 
 
 @pytest.mark.parametrize("fed", [[0], None])
-@pytest.mark.parametrize(("bits", "zero_points"), [(4, None), (4, "packed"), (4, "real"), (8, None), (8, "packed"), (2, None)])
+@pytest.mark.parametrize(
+    ("bits", "zero_points"), [(4, None), (4, "packed"), (4, "real"), (8, None), (8, "packed"), (2, None)]
+)
 def test_matmul_nbits(bits, zero_points, fed):
-    check_against_peer(MICROSOFT, "MatMulNBits", nbits_inputs(bits, zero_points), fed=fed, K=70, N=19, bits=bits, block_size=32)
+    check_against_peer(
+        MICROSOFT, "MatMulNBits", nbits_inputs(bits, zero_points), fed=fed, K=70, N=19, bits=bits, block_size=32
+    )
 
 
 @pytest.mark.parametrize("quantize_axis", [1, 2])
