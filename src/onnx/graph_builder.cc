@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "onnx/scope.h"
+#include "onnx/sparse_reader.h"
 #include "onnx/support.h"
 #include "onnx/wire.h"
 
@@ -84,10 +85,11 @@ class GraphBuilder {
 
  private:
   std::map<std::string_view, ConstantPtr> read_initializers(const proto::Graph& graph) {
-    require(!graph.has_sparse_initializers, ErrorCode::NotImplemented, "Sparse initializers are not supported");
     std::map<std::string_view, ConstantPtr> constants;
     for (const proto::Initializer& initializer : graph.initializers) {
-      const bool is_new = constants.emplace(initializer.name, tensors_.read(initializer.tensor)).second;
+      const std::string_view stored = initializer.tensor;
+      const ConstantPtr constant = initializer.is_sparse ? sparse_tensors_.read(stored) : tensors_.read(stored);
+      const bool is_new = constants.emplace(initializer.name, constant).second;
       require(is_new, ErrorCode::InvalidGraph, "The initializer '{}' is defined twice", initializer.name);
     }
     return constants;
@@ -160,7 +162,7 @@ class GraphBuilder {
       case proto::Attribute::kStrings:
         return hold(make_vector<std::string>({value.strings.begin(), value.strings.end()}));
       case proto::Attribute::kSparseTensor:
-        fail(ErrorCode::NotImplemented, "sparse tensors are not supported");
+        return sparse_tensors_.read(value.bytes);
       default:
         fail(ErrorCode::InvalidGraph, "the attribute '{}' holds no value that a constant can have", value.name);
     }
@@ -285,6 +287,7 @@ class GraphBuilder {
 
   const proto::Model& source_;
   TensorReader& tensors_;
+  SparseReader sparse_tensors_{tensors_};
   std::vector<Origin> origins_;
   int enclosing_origin_ = -1;
   int open_calls_ = 0;

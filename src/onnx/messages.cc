@@ -25,7 +25,7 @@ Attribute parse_attribute(std::string_view bytes, int depth) {
     if (number == 1) attribute.name = field.text();
     if (number == 2) attribute.real = field.real();
     if (number == 3) attribute.integer = field.integer();
-    if (number == 4 || number == 5 || number == 14) attribute.bytes = field.bytes();
+    if (number == 4 || number == 5 || number == 14 || number == 22) attribute.bytes = field.bytes();
     if (number == 6) attribute.graph = std::make_shared<const Graph>(parse_graph(field.bytes(), depth + 1));
     if (number == 7) field.append_reals(attribute.reals);
     if (number == 8) field.append_integers(attribute.integers);
@@ -68,6 +68,15 @@ Initializer parse_initializer(std::string_view bytes) {
   return initializer;
 }
 
+/// It has the name of its values.
+Initializer parse_sparse_initializer(std::string_view bytes) {
+  Initializer initializer = {"", bytes, true};
+  for_each_field(bytes, [&](const Field& field) {
+    if (field.number() == 1) initializer.name = parse_initializer(field.bytes()).name;
+  });
+  return initializer;
+}
+
 Graph parse_graph(std::string_view bytes, int depth) {
   require(depth <= kDeepestNesting, ErrorCode::InvalidGraph, "Subgraphs nest more than {} deep", kDeepestNesting);
   Graph graph;
@@ -78,7 +87,7 @@ Graph parse_graph(std::string_view bytes, int depth) {
     if (field.number() == 10) graph.description = field.text();
     if (field.number() == 11) graph.inputs.push_back(parse_value(field.bytes()));
     if (field.number() == 12) graph.outputs.push_back(parse_value(field.bytes()));
-    if (field.number() == 15) graph.has_sparse_initializers = true;
+    if (field.number() == 15) graph.initializers.push_back(parse_sparse_initializer(field.bytes()));
   });
   order_nodes(graph);
   return graph;

@@ -58,6 +58,7 @@ struct Value {
 struct Initializer {
   std::string name;
   std::string_view tensor;
+  bool is_sparse = false;
 };
 
 struct Graph {
@@ -66,7 +67,6 @@ struct Graph {
   std::vector<Value> inputs;
   std::vector<Value> outputs;
   std::vector<Initializer> initializers;
-  bool has_sparse_initializers = false;
   /// In an order in which they can run.
   std::vector<Node> nodes;
   /// The names that it takes from the graphs around it.

@@ -7,15 +7,6 @@
 namespace turnout {
 namespace {
 
-/// Makes axis 1 two, of which the second has `group` heads. A size of 1 stays one that broadcasts.
-Edge* with_groups(Recipe& r, Edge* x, int64_t groups, int64_t group) {
-  if (Recipe::shape_of(x)[1] == 1) return r.unsqueeze(x, {1});
-  Edge* heads = r.size_of(x, 1);
-  Edge* outer = r.op("Min", {heads, r.integers({groups})});
-  Edge* inner = r.op("Min", {heads, r.integers({group})});
-  return r.reshape_to(x, {r.size_of(x, 0), outer, inner, r.size_of(x, 2), r.size_of(x, 3)});
-}
-
 Edge* scale_of(Recipe& r, const AttentionSteps& steps) {
   if (steps.scale) return r.real_like(*steps.scale, steps.query);
   return r.real_like(1 / std::sqrt(static_cast<float>(known_size(steps.query, -1))), steps.query);
@@ -33,6 +24,14 @@ int64_t known_size(const Edge* x, int64_t axis) {
   const Dim& size = shape[normalize_axis(axis, shape.size())];
   if (!size.is_constant()) Inference::give_up();
   return size.value();
+}
+
+Edge* with_groups(Recipe& r, Edge* x, int64_t groups, int64_t group) {
+  if (Recipe::shape_of(x)[1] == 1) return r.unsqueeze(x, {1});
+  Edge* heads = r.size_of(x, 1);
+  Edge* outer = r.op("Min", {heads, r.integers({groups})});
+  Edge* inner = r.op("Min", {heads, r.integers({group})});
+  return r.reshape_to(x, {r.size_of(x, 0), outer, inner, r.size_of(x, 2), r.size_of(x, 3)});
 }
 
 Edge* split_heads(Recipe& r, Edge* x, int64_t heads) {

@@ -11,6 +11,9 @@ Edge* split_heads(Recipe& r, Edge* x, int64_t heads);
 /// [batch, heads, length, depth] to [batch, length, heads * depth].
 Edge* merge_heads(Recipe& r, Edge* x);
 
+/// Makes axis 1 two, of which the second has `group` heads. A size of 1 stays one that broadcasts.
+Edge* with_groups(Recipe& r, Edge* x, int64_t groups, int64_t group);
+
 /// 0 where the bool `allowed` holds, and `penalty` elsewhere, in the type of `like`.
 Edge* additive_mask(Recipe& r, Edge* allowed, float penalty, const Edge* like);
 

@@ -168,7 +168,7 @@ void apply_softmax(SoftmaxKind kind, double* x, int64_t end, int64_t step) {
 }
 
 constexpr OperatorRow kNormalizationOperators[] = {
-    {"BatchNormalization", 1, 5, {1, 5}, make<BatchNormalization>},
+    {"BatchNormalization", 14, 5, {1, 3}, make<BatchNormalization>},
     {"GroupNormalization", 18, 3, 1, make<GroupNormalization, true>},
     {"Hardmax", 1, 1, 1, make<Softmax, SoftmaxKind::Hardmax>},
     {"InstanceNormalization", 1, 3, 1, make<GroupNormalization, false>},
@@ -240,10 +240,8 @@ BatchNormalization::BatchNormalization(NodeReader& node)
     : epsilon(node.real("epsilon", 1e-5F)),
       momentum(node.real("momentum", 0.9F)),
       training_mode(node.flag("training_mode")) {
-  require(node.flag("spatial", true), ErrorCode::NotImplemented, "statistics for each position are not supported");
   for (size_t i = training_mode ? 3 : 1; i < node.output_count(); ++i) {
-    require(!node.has_output(i), node.opset() < 14 ? ErrorCode::NotImplemented : ErrorCode::InvalidGraph,
-            "the running statistics are given only with training_mode, from opset 14 on");
+    require(!node.has_output(i), ErrorCode::InvalidGraph, "the running statistics are given only with training_mode");
   }
 }
 

@@ -55,7 +55,7 @@ std::vector<Edge*> Recipe::ops(size_t outputs, const std::string& op_type, std::
     graph_.remove_node(part);
     return results;
   }
-  infer_node(part, OnInvalidNode::Throw);
+  if (mode_ != Mode::Write) infer_node(part, OnInvalidNode::Throw);
   if (mode_ == Mode::Compute) compute(part);
   return results;
 }
@@ -96,6 +96,47 @@ Edge* Recipe::slice(Edge* x, int64_t axis, int64_t begin, int64_t end, int64_t s
 }
 
 Edge* Recipe::count_to(Edge* count) { return op("Range", {integer(0), reshape(count, {}), integer(1)}); }
+
+std::vector<Edge*> Recipe::captures() const {
+  return {graph_.inputs().end() - static_cast<std::ptrdiff_t>(node_.capture_count), graph_.inputs().end()};
+}
+
+std::vector<Edge*> Recipe::call_region(size_t index, const std::vector<Edge*>& arguments) {
+  const size_t before = graph_.nodes().size();
+  std::vector<Edge*> results = graph_.inline_graph(*node_.regions[index], arguments, nullptr);
+  const std::vector<Node*> parts = graph_.nodes();
+  for (size_t i = before; i < parts.size() && mode_ != Mode::Write; ++i) infer_node(*parts[i], OnInvalidNode::Throw);
+  return results;
+}
+
+std::vector<Edge*> Recipe::loop(Edge* trips, const std::vector<Edge*>& carried, const std::vector<Edge*>& captured,
+                                const std::vector<ValueInfo>& stacked, LoopBody write_body) {
+  const size_t own_inputs = 2 + carried.size();
+  Recipe body(node_, std::vector<const Fact*>(own_inputs + captured.size()), Mode::Write);
+  const std::vector<Edge*> given = body.graph_.inputs();
+  const auto first_captured = given.begin() + static_cast<std::ptrdiff_t>(own_inputs);
+  body.graph_.add_output(given[1]);
+  for (Edge* result : write_body(body, given[0], {given.begin() + 2, first_captured}, {first_captured, given.end()}))
+    body.graph_.add_output(result);
+
+  RegionSignature signature = {std::vector<ValueInfo>(own_inputs), std::vector<ValueInfo>(1 + carried.size())};
+  signature.outputs.insert(signature.outputs.end(), stacked.begin(), stacked.end());
+  Attributes attributes;
+  attributes.emplace("body", RegionAttribute{std::make_unique<Graph>(std::move(body.graph_)), std::move(signature)});
+  std::vector<Edge*> inputs = {trips, nullptr};
+  inputs.insert(inputs.end(), carried.begin(), carried.end());
+  std::vector<Edge*> results(carried.size() + stacked.size());
+  for (Edge*& result : results) result = graph_.add_edge(node_.output() != nullptr ? node_.output()->name : "");
+  Node& part = *graph_.add_node("Loop", nullptr, std::move(inputs), results);
+  part.name = node_.name;
+  part.origin = node_.origin;
+  NodeReader reader(graph_, part, kNewestOpset, std::move(attributes));
+  part.op = read_operator(*find_operator("Loop", kNewestOpset), reader);
+  for (Edge* capture : captured) graph_.set_input(part, part.inputs().size(), capture);
+  part.capture_count = captured.size();
+  if (mode_ != Mode::Write) infer_node(part, OnInvalidNode::Throw);
+  return results;
+}
 
 Graph Recipe::finish(const std::vector<Edge*>& results) && {
   for (size_t i = 0; i < node_.outputs().size(); ++i) {
@@ -159,9 +200,16 @@ std::optional<std::vector<Node*>> expand_composite(Graph& graph, Node& node) {
 }
 
 void expand_composites(Graph& graph) {
-  for (Node* node : graph.nodes()) {
-    for (const auto& region : node->regions) expand_composites(*region);
-    expand_composite(graph, *node);
+  std::vector<Node*> pending = graph.nodes();
+  std::ranges::reverse(pending);
+  while (!pending.empty()) {
+    Node& node = *pending.back();
+    pending.pop_back();
+    if (const auto parts = expand_composite(graph, node)) {
+      pending.insert(pending.end(), parts->rbegin(), parts->rend());
+    } else if (node.as<Composite>() == nullptr) {
+      for (const auto& region : node.regions) expand_composites(*region);
+    }
   }
 }
 

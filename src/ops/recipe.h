@@ -15,7 +15,8 @@ class Recipe {
 
   enum class Mode {
     Describe,
-    Compute  ///< Every input is a constant, and so is each result.
+    Compute,  ///< Every input is a constant, and so is each result.
+    Write     ///< Nothing is inferred, as the graph is a loop's body, which its loop infers.
   };
 
   explicit Recipe(const Node& node);
@@ -35,7 +36,7 @@ class Recipe {
   Edge* integer(int64_t value) { return constant(make_scalar(value)); }
   Edge* integers(const Integers& values) { return constant(make_vector(values)); }
 
-  /// An operator of another domain is written "domain.Name". None may be dynamic.
+  /// An operator of another domain is written "domain.Name". None may be dynamic, unless the recipe never ends early.
   Edge* op(const std::string& op_type, std::vector<Edge*> inputs, const PlainAttributes& settings = {}) {
     return ops(1, op_type, std::move(inputs), settings).front();
   }
@@ -59,6 +60,17 @@ class Recipe {
   /// 0, 1, ... up to the one element of `count`.
   Edge* count_to(Edge* count);
 
+  /// The inputs that the node's regions take from around it.
+  std::vector<Edge*> captures() const;
+  /// Copies one of the node's regions in. The arguments end with the captures.
+  std::vector<Edge*> call_region(size_t index, const std::vector<Edge*>& arguments);
+  /// Is given the iteration's number, the carried values and the captured ones. Gives the carried, then the stacked.
+  using LoopBody =
+      FunctionRef<std::vector<Edge*>(Recipe& body, Edge* step, std::vector<Edge*> carried, std::vector<Edge*> seen)>;
+  /// A Loop of so many trips. Gives the last carried values, then a stack for each of `stacked`.
+  std::vector<Edge*> loop(Edge* trips, const std::vector<Edge*>& carried, const std::vector<Edge*>& captured,
+                          const std::vector<ValueInfo>& stacked, LoopBody write_body);
+
   /// The graph has the node's inputs, and an output for each of the node's that is not left out.
   Graph finish(const std::vector<Edge*>& results) &&;
 
@@ -72,7 +84,7 @@ class Recipe {
 
 /// An operator that is defined by others. It gives way to them before placement, so every provider that has those runs
 /// it, with its own fusions. Only one whose recipe needs a shape that is unknown at load stays, and is evaluated
-/// plainly.
+/// plainly; so the recipe of one that has regions may need no shape.
 struct Composite : Operator {
   /// A result for each of the node's outputs; null, or none, where that is left out. It checks what the steps would
   /// not.

@@ -13,13 +13,23 @@ OperatorTable comparison_operators();
 OperatorTable control_flow_operators();
 OperatorTable convolution_operators();
 OperatorTable cumulative_operators();
+OperatorTable deform_conv_operators();
 OperatorTable dequantize_packed_operators();
+OperatorTable determinant_operators();
 OperatorTable einsum_operators();
+OperatorTable fourier_operators();
 OperatorTable gather_block_operators();
 OperatorTable gather_operators();
+OperatorTable gating_operators();
 OperatorTable generator_operators();
+OperatorTable grid_sample_operators();
+OperatorTable grouped_matmul_operators();
+OperatorTable image_decoder_operators();
 OperatorTable integer_product_operators();
+OperatorTable legacy_operators();
+OperatorTable linear_attention_operators();
 OperatorTable linear_quantization_operators();
+OperatorTable loss_operators();
 OperatorTable matmul_nbits_operators();
 OperatorTable matmul_operators();
 OperatorTable microsoft_activation_operators();
@@ -34,18 +44,30 @@ OperatorTable ml_tree_operators();
 OperatorTable movement_operators();
 OperatorTable normalization_operators();
 OperatorTable pad_operators();
+OperatorTable placing_operators();
 OperatorTable pooling_operators();
 OperatorTable qlinear_operators();
+OperatorTable random_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
+OperatorTable region_pool_operators();
 OperatorTable reshape_operators();
 OperatorTable resize_operators();
 OperatorTable scaled_product_operators();
+OperatorTable scan_operators();
 OperatorTable scatter_operators();
 OperatorTable selection_operators();
 OperatorTable sequence_operators();
+OperatorTable signal_window_operators();
 OperatorTable slice_operators();
+OperatorTable standard_attention_operators();
+OperatorTable statistics_operators();
+OperatorTable string_operators();
+OperatorTable suppression_operators();
+OperatorTable tf_idf_operators();
 OperatorTable unary_operators();
+OperatorTable unfolding_operators();
+OperatorTable unique_operators();
 
 namespace {
 
@@ -58,13 +80,23 @@ constexpr OperatorTable (*kFamilies[])() = {
     control_flow_operators,
     convolution_operators,
     cumulative_operators,
+    deform_conv_operators,
     dequantize_packed_operators,
+    determinant_operators,
     einsum_operators,
+    fourier_operators,
     gather_block_operators,
     gather_operators,
+    gating_operators,
     generator_operators,
+    grid_sample_operators,
+    grouped_matmul_operators,
+    image_decoder_operators,
     integer_product_operators,
+    legacy_operators,
+    linear_attention_operators,
     linear_quantization_operators,
+    loss_operators,
     matmul_nbits_operators,
     matmul_operators,
     microsoft_activation_operators,
@@ -79,18 +111,30 @@ constexpr OperatorTable (*kFamilies[])() = {
     movement_operators,
     normalization_operators,
     pad_operators,
+    placing_operators,
     pooling_operators,
     qlinear_operators,
+    random_operators,
     recurrent_operators,
     reduction_operators,
+    region_pool_operators,
     reshape_operators,
     resize_operators,
     scaled_product_operators,
+    scan_operators,
     scatter_operators,
     selection_operators,
     sequence_operators,
+    signal_window_operators,
     slice_operators,
+    standard_attention_operators,
+    statistics_operators,
+    string_operators,
+    suppression_operators,
+    tf_idf_operators,
     unary_operators,
+    unfolding_operators,
+    unique_operators,
 };
 // clang-format on
 

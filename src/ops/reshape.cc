@@ -116,47 +116,7 @@ struct Size final : Operator {
   }
 };
 
-/// Inputs: data, optional ratio and training mode. Outputs: data, optional mask. Nothing is ever dropped.
-struct Dropout final : Operator {
-  explicit Dropout(NodeReader& node) : has_bool_mask(node.opset() >= 10) {}
-
-  void infer(Inference& node) const override {
-    if (has_bool_mask) node.set_type(1, DataType::Bool);
-    require_type(node, 0, Types::Floating);
-    require_type(node, 1, Types::Floating);
-    require_type(node, 2, Types::Bool);
-    require_scalar(node, 1);
-    require_scalar(node, 2);
-    node.set_shape(0, node.shape(0));
-    node.set_shape(1, node.shape(0));
-  }
-
-  void evaluate(const Operands& operands) const override {
-    const Tensor* ratio = operands.optional_input(1);
-    const Tensor* training = operands.optional_input(2);
-    const bool drops =
-        training != nullptr && first_value<bool>(*training) && (ratio == nullptr || first_value<double>(*ratio) != 0);
-    require(!drops, ErrorCode::NotImplemented, "training mode is not supported");
-    copy_elements(operands.input(0), operands.output());
-    if (Tensor* mask = operands.optional_output(1)) {
-      const Tensor kept = converted(make_scalar(true), mask->type());
-      fill(*mask, &kept);
-    }
-  }
-
-  bool has_bool_mask;
-};
-
-OperatorPtr make_dropout(NodeReader& node) {
-  const Tensor* training = node.constant_input(2);
-  const bool may_train = node.has_input(2) && (training == nullptr || only_integer(*training) != 0);
-  if (may_train || node.has_output(1)) return make<Dropout>(node);
-  node.drop_inputs_from(1);
-  return make<Identity>(node);
-}
-
 constexpr OperatorRow kReshapeOperators[] = {
-    {"Dropout", 1, {1, 3}, {1, 2}, make_dropout},
     {"Flatten", 1, 1, 1, make<Flatten>},
     {"Identity", 1, 1, 1, make<Identity>},
     {"Reshape", 1, {1, 2}, 1, make<Reshape>},

@@ -62,7 +62,7 @@ class Simplifier {
 
   void visit(Node& node) {
     if (inline_known_branch(node)) return;
-    if (!node.regions.empty()) simplify_regions(node);
+    if (!node.regions.empty() && node.as<Composite>() == nullptr) simplify_regions(node);
     infer_node(node, on_invalid_);
     if (const auto parts = expand_composite(graph_, node)) return schedule(*parts);
     if (!dequantizes_integer_weights(node) && folder_.fold(graph_, node)) return;

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/checks.h"
+#include "ops/convert.h"
+#include "ops/registry.h"
+
+namespace turnout {
+namespace {
+
+/// Gaussian elimination with partial pivoting, which overwrites the matrix.
+double determinant(double* matrix, int64_t size) {
+  double result = 1;
+  for (int64_t step = 0; step < size; ++step) {
+    double* const top = matrix + step * size;
+    double* pivot = top;
+    for (double* row = top; row != matrix + size * size; row += size) {
+      if (std::isnan(row[step]) || std::fabs(row[step]) > std::fabs(pivot[step])) pivot = row;
+    }
+    if (pivot != top) {
+      std::swap_ranges(top, top + size, pivot);
+      result = -result;
+    }
+    result *= top[step];
+    if (top[step] == 0) continue;
+    for (double* row = top + size; row != matrix + size * size; row += size) {
+      const double factor = row[step] / top[step];
+      for (int64_t column = step + 1; column < size; ++column) row[column] -= factor * top[column];
+    }
+  }
+  return result;
+}
+
+struct Det final : Operator {
+  void infer(Inference& node) const override {
+    require_type(node, 0, Types::Floating);
+    Dims shape = node.shape(0);
+    require_least_rank(shape, 2);
+    require_equal(shape[shape.size() - 2], shape.back(), "the numbers of rows and columns");
+    shape.resize(shape.size() - 2);
+    node.set_shape(0, std::move(shape));
+  }
+
+  void evaluate(const Operands& operands) const override {
+    Tensor matrices = converted<double>(operands.input(0)).clone();
+    Tensor result = workspace<double>(operands.output());
+    const int64_t size = matrices.shape().back();
+    for (int64_t i = 0; i < result.size(); ++i)
+      result.data<double>()[i] = determinant(matrices.data<double>() + i * size * size, size);
+    store(result, operands.output());
+  }
+};
+
+constexpr OperatorRow kDeterminantOperators[] = {
+    {"Det", 11, 1, 1, make<Det>},
+};
+
+}  // namespace
+
+OperatorTable determinant_operators() { return kDeterminantOperators; }
+
+}  // namespace turnout

@@ -1,0 +1,284 @@
+#include <cmath>
+#include <limits>
+
+#include "ops/attention_steps.h"
+#include "ops/checks.h"
+#include "ops/registry.h"
+
+namespace turnout {
+namespace {
+
+constexpr float kMaskedOut = -std::numeric_limits<float>::infinity();
+
+void require_rank_four(const Edge* x) {
+  if (!x->fact.shape || x->fact.has_rank(4)) return;
+  fail(ErrorCode::InvalidArgument, "expected [batch, heads, length, depth], got {}", to_string(*x->fact.shape));
+}
+
+void require_real(const Edge* x) {
+  require(is_floating(x->fact.type), ErrorCode::InvalidGraph, "it cannot take {}", type_name(x->fact.type));
+}
+
+std::optional<float> read_scale(const NodeReader& node) {
+  return node.has("scale") ? std::optional(node.real("scale")) : std::nullopt;
+}
+
+/// scale * Q K^T, for a key that is transposed already. Each side takes the scale's root, so halves do not overflow.
+Edge* scaled_scores(Recipe& r, Edge* query, Edge* key, std::optional<float> scale) {
+  const Dim depth = query->fact.shape && !query->fact.shape->empty() ? query->fact.shape->back() : Dim::fresh();
+  Edge* root = nullptr;
+  if (scale || depth.is_constant()) {
+    const double factor = scale ? std::fabs(*scale) : 1 / std::sqrt(static_cast<double>(depth.value()));
+    root = r.constant(make_scalar(std::sqrt(factor)));
+  } else {
+    root = r.op("Pow", {r.cast(r.size_of(query, -1), DataType::Float64), r.real(-0.25F)});
+  }
+  root = r.cast(root, query->fact.type);
+  Edge* signed_root = scale.value_or(0) < 0 ? r.op("Neg", {root}) : root;
+  return r.op("MatMul", {r.op("Mul", {query, signed_root}), r.op("Mul", {key, root})});
+}
+
+struct Attention final : Composite {
+  enum Input : size_t { Query, Key, Value, Mask, PastKey, PastValue, Lengths };
+  /// The step after which the scores are given out.
+  enum Stage : int64_t { Product, Capped, Masked, Weights };
+
+  explicit Attention(NodeReader& node)
+      : query_heads(node.integer("q_num_heads", 0)),
+        key_heads(node.integer("kv_num_heads", 0)),
+        scale(read_scale(node)),
+        softcap(node.real("softcap", 0.0F)),
+        is_causal(node.flag("is_causal")),
+        left_window(node.integer("left_window_size", -1)),
+        right_window(node.integer("right_window_size", -1)),
+        shown_stage(node.integer("qk_matmul_output_mode", Product)),
+        needs_doubles(node.data_type("softmax_precision", DataType::Float32) == DataType::Float64),
+        broadcasts_mask_column(node.opset() < 24) {
+    require(left_window >= -1 && right_window >= -1, ErrorCode::InvalidGraph, "a window's size may not be below -1");
+    require(shown_stage >= Product && shown_stage <= Weights, ErrorCode::InvalidGraph,
+            "qk_matmul_output_mode must be from 0 to 3, but is {}", shown_stage);
+    require(node.has_input(PastKey) == node.has_input(PastValue), ErrorCode::InvalidGraph,
+            "past_key and past_value must be given together");
+    require(!node.has_input(PastKey) || !node.has_input(Lengths), ErrorCode::InvalidGraph,
+            "nonpad_kv_seqlen cannot be given with past_key");
+  }
+
+  /// The caller's mask: additive, of rank four, and as long as the keys.
+  Edge* given_mask(Recipe& r, Edge* query, Edge* key) const {
+    Edge* mask = r.input(Mask);
+    if (mask == nullptr) return nullptr;
+    require(Recipe::rank_of(mask) <= 4, ErrorCode::InvalidArgument, "the mask may have at most rank 4");
+    const bool is_scalar = Recipe::rank_of(mask) == 0;
+    mask =
+        mask->fact.type == DataType::Bool ? additive_mask(r, mask, kMaskedOut, query) : r.cast(mask, query->fact.type);
+    if (Recipe::rank_of(mask) < 4) mask = r.unsqueeze(mask, first_axes(4 - Recipe::rank_of(mask)));
+    const Dims& shape = Recipe::shape_of(mask);
+    for (size_t axis = 0; axis < 3; ++axis) {
+      if (provably_differ(shape[axis], 1))
+        require_equal(shape[axis], Recipe::shape_of(query)[axis], "the sizes of mask and query");
+    }
+    if (is_scalar || shape[3] == Recipe::shape_of(key)[2] || (broadcasts_mask_column && shape[3] == 1)) return mask;
+    Edge* zero = r.integers({0});
+    Edge* missing = r.op("Max", {r.op("Sub", {r.size_of(key, 2), r.size_of(mask, 3)}), zero});
+    if (broadcasts_mask_column)
+      missing = r.op("Where", {r.op("Equal", {r.size_of(mask, 3), r.integers({1})}), zero, missing});
+    return r.op("Pad", {mask, r.concat({zero, missing}, 0), r.real_like(kMaskedOut, query), r.integers({3})});
+  }
+
+  /// What causality, the window and the lengths forbid.
+  Edge* positional_mask(Recipe& r, Edge* query, Edge* key) const {
+    Edge* columns = r.reshape_to(r.count_to(r.size_of(key, 2)), {r.integers({1, 1, 1}), r.size_of(key, 2)});
+    Edge* rows = r.unsqueeze(r.count_to(r.size_of(query, 2)), {1});
+    Edge* allowed = nullptr;
+    const auto restrict_to = [&](Edge* test) { allowed = allowed != nullptr ? r.op("And", {allowed, test}) : test; };
+    if (r.input(PastKey) != nullptr) rows = r.op("Add", {rows, r.size_of(r.input(PastKey), 2)});
+    if (r.input(Lengths) != nullptr) {
+      Edge* lengths = r.reshape_to(r.input(Lengths), {r.size_of(query, 0), r.integers({1, 1, 1})});
+      rows = r.op("Add", {rows, r.op("Sub", {lengths, r.size_of(query, 2)})});
+      restrict_to(r.op("Less", {columns, lengths}));
+    }
+    // No sequence is this long, and sums with it do not overflow.
+    const auto bound = [&](int64_t size) { return r.integer(std::min(size, int64_t{1} << 48)); };
+    if (is_causal || right_window >= 0)
+      restrict_to(r.op("LessOrEqual", {columns, r.op("Add", {rows, bound(is_causal ? 0 : right_window)})}));
+    if (left_window >= 0) restrict_to(r.op("GreaterOrEqual", {columns, r.op("Sub", {rows, bound(left_window)})}));
+    return allowed != nullptr ? additive_mask(r, allowed, kMaskedOut, query) : nullptr;
+  }
+
+  /// A flag for each query that may see no key; null if there can be none.
+  Edge* blind_rows(Recipe& r, Edge* mask) const {
+    if (r.input(Mask) == nullptr && r.input(Lengths) == nullptr && left_window < 0) return nullptr;
+    return r.op("Equal", {r.op("ReduceMax", {mask, r.integers({-1})}), r.real_like(kMaskedOut, mask)});
+  }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    const bool is_packed = Recipe::rank_of(r.input(Query)) == 3;
+    const auto unpacked = [&](Input input, int64_t heads) {
+      require_real(r.input(input));
+      Edge* x = is_packed ? split_heads(r, r.input(input), heads) : r.input(input);
+      require_rank_four(x);
+      return x;
+    };
+    const auto after_past = [&](Input past, Edge* x) {
+      return r.input(past) != nullptr ? r.concat({r.input(past), x}, 2) : x;
+    };
+    Edge* query = unpacked(Query, query_heads);
+    Edge* key = after_past(PastKey, unpacked(Key, key_heads));
+    Edge* value = after_past(PastValue, unpacked(Value, key_heads));
+    const int64_t heads = known_size(query, 1);
+    const int64_t groups = known_size(key, 1);
+    require(groups > 0 && heads % groups == 0, ErrorCode::InvalidArgument,
+            "{} heads of keys cannot serve {} heads of queries", groups, heads);
+    require_equal(groups, Recipe::shape_of(value)[1], "the numbers of heads of keys and values");
+    Edge* mask = sum_of(r, given_mask(r, query, key), positional_mask(r, query, key));
+    Edge* blind = blind_rows(r, mask);
+
+    // A group of queries shares its keys by broadcasting, so they are not copied.
+    const bool is_grouped = groups != heads;
+    const auto grouped = [&](Edge* x) { return is_grouped ? with_groups(r, x, groups, heads / groups) : x; };
+    const auto shared = [&](Edge* x) { return is_grouped ? r.unsqueeze(x, {2}) : x; };
+    const auto ungrouped = [&](Edge* x) {
+      return is_grouped ? r.reshape_to(x, {r.size_of(x, 0), r.integers({heads}), r.size_of(x, 3), r.size_of(x, 4)}) : x;
+    };
+    const auto zeroed = [&](Edge* x, Edge* flags) {
+      return flags != nullptr ? r.op("Where", {flags, r.real_like(0, x), x}) : x;
+    };
+
+    const auto key_order = is_grouped ? Recipe::Integers{0, 1, 2, 4, 3} : Recipe::Integers{0, 1, 3, 2};
+    Edge* stages[4] = {scaled_scores(r, grouped(query), r.transpose(shared(key), key_order), scale)};
+    Edge* cap = r.real_like(softcap, query);
+    stages[Capped] =
+        softcap > 0 ? r.op("Mul", {r.op("Tanh", {r.op("Div", {stages[Product], cap})}), cap}) : stages[Product];
+    stages[Masked] = mask != nullptr ? r.op("Add", {stages[Capped], grouped(mask)}) : stages[Capped];
+    // Softmax computes on at least floats anyway.
+    stages[Weights] =
+        r.cast(r.op("Softmax", {needs_doubles ? r.cast(stages[Masked], DataType::Float64) : stages[Masked]}),
+               query->fact.type);
+    Edge* result = r.op("MatMul", {stages[Weights], shared(r.cast(value, query->fact.type))});
+    if (is_packed) {
+      result = r.transpose(result, is_grouped ? Recipe::Integers{0, 3, 1, 2, 4} : Recipe::Integers{0, 2, 1, 3});
+      const int64_t width = known_size(value, 3);
+      if (blind != nullptr) result = zeroed(r.reshape(result, {0, 0, heads, width}), r.transpose(blind, {0, 2, 1, 3}));
+      result = r.reshape(result, {0, 0, heads * width});
+    } else {
+      result = zeroed(ungrouped(result), blind);
+    }
+    return {
+        result, key, value,
+        r.wants_output(3) ? zeroed(ungrouped(stages[shown_stage]), shown_stage == Weights ? blind : nullptr) : nullptr};
+  }
+
+  int64_t query_heads;
+  int64_t key_heads;
+  std::optional<float> scale;
+  float softcap;
+  bool is_causal;
+  int64_t left_window;
+  int64_t right_window;
+  int64_t shown_stage;
+  bool needs_doubles;
+  /// Later opsets pad a mask of one column, like any that is too short.
+  bool broadcasts_mask_column;
+};
+
+/// Inputs: query, key, value, the captures.
+struct FlexAttention final : Composite {
+  explicit FlexAttention(NodeReader& node)
+      : scale(read_scale(node)),
+        precision(node.data_type("softmax_precision", DataType::Undefined)),
+        changes_scores(take_modifier(node, "score_mod")),
+        changes_weights(take_modifier(node, "prob_mod")) {}
+
+  static bool take_modifier(NodeReader& node, std::string_view name) {
+    if (!node.has(name)) return false;
+    const RegionSignature modifier = node.take_region(name);
+    require(modifier.inputs.size() == 1 && modifier.outputs.size() == 1, ErrorCode::InvalidGraph,
+            "{} must have one input and one output", name);
+    return true;
+  }
+
+  Traits traits() const override { return {.is_dynamic = true}; }
+
+  /// Repeats each head for its group of queries, since the modifiers see the scores in four dimensions.
+  static Edge* for_each_query_head(Recipe& r, Edge* x, Edge* query) {
+    if (x->fact.shape && query->fact.shape && (*x->fact.shape)[1] == (*query->fact.shape)[1]) return x;
+    Edge* heads = r.size_of(query, 1);
+    Edge* ones = r.integers({1, 1});
+    Edge* repeated =
+        r.op("Tile", {r.unsqueeze(x, {2}), r.concat({ones, r.op("Div", {heads, r.size_of(x, 1)}), ones}, 0)});
+    return r.reshape_to(repeated, {r.size_of(x, 0), heads, r.size_of(x, 2), r.size_of(x, 3)});
+  }
+
+  static Edge* modified(Recipe& r, size_t region, Edge* x) {
+    std::vector<Edge*> arguments = r.captures();
+    arguments.insert(arguments.begin(), x);
+    return r.call_region(region, arguments).front();
+  }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    for (size_t i = 0; i < 3; ++i) {
+      require_real(r.input(i));
+      require_rank_four(r.input(i));
+    }
+    Edge* query = r.input(0);
+    Edge* key = r.transpose(for_each_query_head(r, r.input(1), query), {0, 1, 3, 2});
+    Edge* scores = scaled_scores(r, query, key, scale);
+    scores = precision != DataType::Undefined ? r.cast(scores, precision) : r.widened(scores);
+    Edge* weights = r.op("Softmax", {changes_scores ? modified(r, 0, scores) : scores});
+    if (changes_weights) weights = modified(r, changes_scores ? 1 : 0, weights);
+    Edge* value = r.cast(for_each_query_head(r, r.input(2), query), scores->fact.type);
+    return {r.cast(r.op("MatMul", {weights, value}), query->fact.type)};
+  }
+
+  std::optional<float> scale;
+  DataType precision;
+  bool changes_scores;
+  bool changes_weights;
+};
+
+/// Inputs: x, the cosines, the sines, optional positions.
+struct RotaryEmbedding final : Composite {
+  explicit RotaryEmbedding(NodeReader& node)
+      : heads(node.integer("num_heads", 0)),
+        rotated(node.integer("rotary_embedding_dim", 0)),
+        is_interleaved(node.flag("interleaved")) {}
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    Edge* x = r.input(0);
+    require_real(x);
+    const bool is_packed = Recipe::rank_of(x) == 3;
+    const int64_t hidden = known_size(x, -1);
+    if (is_packed) {
+      require(heads > 0 && hidden > 0 && hidden % heads == 0, ErrorCode::InvalidArgument,
+              "a hidden size of {} cannot be split into {} heads", hidden, heads);
+      x = r.reshape(x, {0, 0, heads, hidden / heads});
+    }
+    require_rank_four(x);
+    const int64_t pairs = (rotated != 0 ? rotated : known_size(x, 3)) / 2;
+    const auto angles = [&](Edge* table) {
+      if (r.input(3) != nullptr) table = r.op("Gather", {table, r.input(3)});
+      require(Recipe::rank_of(table) == 3, ErrorCode::InvalidArgument,
+              "the caches must have rank 2 with position_ids of rank 2, and rank 3 without");
+      require_equal(Recipe::shape_of(table)[2], pairs, "the caches' last size and half the rotated size");
+      return r.unsqueeze(table, {is_packed ? 2 : 1});
+    };
+    Edge* result = rotate_pairs(r, x, angles(r.input(1)), angles(r.input(2)), pairs, is_interleaved);
+    return {is_packed ? r.reshape(result, {0, 0, hidden}) : result};
+  }
+
+  int64_t heads;
+  int64_t rotated;
+  bool is_interleaved;
+};
+
+constexpr OperatorRow kStandardAttentionOperators[] = {
+    {"Attention", 23, {3, 7}, {1, 4}, make<Attention>},
+    {"RotaryEmbedding", 23, {3, 4}, 1, make<RotaryEmbedding>},
+    in_domain(kPreviewDomain, {"FlexAttention", 1, 3, 1, make<FlexAttention>}),
+};
+
+}  // namespace
+
+OperatorTable standard_attention_operators() { return kStandardAttentionOperators; }
+
+}  // namespace turnout
