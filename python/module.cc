@@ -58,6 +58,12 @@ void bind(nb::module_& module) {
   nb::register_exception_translator(translate, nb::module_::import_("turnout._errors").release().ptr());
 
   module.attr("version") = to_str(version());
+  module.def("operators", [] {
+    nb::list rows;
+    for (const OperatorInfo& info : operators())
+      rows.append(nb::make_tuple(to_str(info.domain), to_str(info.name), info.first_opset, info.last_opset));
+    return rows;
+  });
   bind_placement(module);
   bind_session(module);
 }

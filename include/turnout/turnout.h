@@ -4,6 +4,7 @@
 #include "turnout/devices.h"
 #include "turnout/error.h"
 #include "turnout/model_info.h"
+#include "turnout/operators.h"
 #include "turnout/options.h"
 #include "turnout/placement.h"
 #include "turnout/session.h"

@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "base/error.h"
-#include "onnx/standard_operators.h"
 
 namespace turnout {
 namespace {
@@ -26,7 +25,8 @@ class Survey {
     std::string list;
     for (const auto& [key, count] : lacking_) {
       const auto& [domain, name, opset] = key;
-      const bool is_unknown = domain.empty() && !is_standard_operator(name, opset);
+      // Turnout has all of the default domain.
+      const bool is_unknown = domain.empty();
       breaks_standard |= is_unknown;
       list += fmt::format("\n  {} (domain {}, {}): {} {}{}", name, domain.empty() ? "ai.onnx" : domain,
                           opset != 0 ? fmt::format("opset {}", opset) : "no opset imported", count,

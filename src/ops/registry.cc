@@ -1,8 +1,11 @@
 #include "ops/registry.h"
 
+#include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "base/error.h"
+#include "turnout/operators.h"
 
 namespace turnout {
 
@@ -166,6 +169,23 @@ std::vector<const OperatorRow*> all_operators() {
   std::vector<const OperatorRow*> rows;
   for (const auto& entry : index_families()) rows.push_back(entry.second);
   return rows;
+}
+
+std::vector<OperatorInfo> operators() {
+  // The reader turns a Constant into an edge, so it has no row.
+  std::map<std::pair<std::string_view, std::string_view>, OperatorInfo> merged = {
+      {{"", "Constant"}, {"", "Constant", 1, kNewestOpset}}};
+  for (const OperatorRow* row : all_operators()) {
+    const OperatorInfo added = {std::string(row->domain), std::string(row->name), row->first_opset,
+                                std::min(row->last_opset, newest_opset(row->domain))};
+    OperatorInfo& info = merged.try_emplace({row->domain, row->name}, added).first->second;
+    info.first_opset = std::min(info.first_opset, added.first_opset);
+    info.last_opset = std::max(info.last_opset, added.last_opset);
+  }
+  std::vector<OperatorInfo> infos;
+  infos.reserve(merged.size());
+  for (auto& entry : merged) infos.push_back(std::move(entry.second));
+  return infos;
 }
 
 const OperatorRow* find_operator(std::string_view name, int64_t opset, std::string_view domain) {

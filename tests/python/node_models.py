@@ -9,10 +9,10 @@ import turnout
 LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_ALL"]
 
 
-def session(model, level="ORT_ENABLE_ALL"):
+def session(model, level="ORT_ENABLE_ALL", providers=None):
     options = turnout.SessionOptions()
     options.graph_optimization_level = getattr(turnout.GraphOptimizationLevel, level)
-    return turnout.InferenceSession(model.SerializeToString(), options)
+    return turnout.InferenceSession(model.SerializeToString(), options, providers)
 
 
 def run_peer(model, feeds):

@@ -1,5 +1,7 @@
 """ONNX's own conformance cases, with its own tolerances."""
 
+import ctypes.util
+import random
 import re
 import warnings
 from pathlib import Path
@@ -22,17 +24,28 @@ with warnings.catch_warnings():
 
 LISTED = Path(__file__).with_name("backend_unsupported.txt").read_text().splitlines()
 UNSUPPORTED = {line for line in LISTED if line and not line.startswith("#")}
+# Their stored results are what NumPy's random generator drew.
+DRAWN = {name for name in CASES if re.match("test_bernoulli|test_training_dropout(?!_zero_ratio)", name)}
 
 
 def run_reference(model, feeds):
     return ReferenceEvaluator(model).run(None, feeds)
 
 
+def run_reference_on_doubles(model, feeds):
+    wide = {name: array.astype(np.float64) if array.dtype.kind == "f" else array for name, array in feeds.items()}
+    return [result.astype(next(iter(feeds.values())).dtype) for result in run_reference(model, wide)]
+
+
 # Cases whose stored result Turnout does not aim for, with the judge that takes its place.
 DISPUTED = {
     # It counts what hangs over the padding, which ONNX's other cases and onnxruntime do not.
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": run_peer,
-    # It carries NumPy's own float16 roundings, and lies two units in the last place from Turnout's result.
+    # They store the noise of a transform in floats, 2e-7, where the result is 0.
+    "test_dft_inverse": run_reference_on_doubles,
+    "test_dft_inverse_opset19": run_reference_on_doubles,
+    # They carry NumPy's own float16 roundings, and lie two units in the last place from Turnout's result.
+    "test_attention_4d_causal_fp16": run_peer,
     "test_attention_4d_causal_fp16_expanded": run_peer,
     # Before opset 29 the expanded graph rounds 1 + x to 1, so it cannot give the stored log(1 + x).
     **{name: run_reference for name in CASES if re.search("small_log_probability.*_expanded(_ver18)?$", name)},
@@ -90,19 +103,49 @@ def assert_similar(actual, expected, case):
         Runner.assert_similar_outputs([expected], [actual], case.rtol, case.atol)
 
 
-def check(case, level, judge=None):
+def check(case, level, judge=None, providers=("cpu",)):
+    if "webp" in case.name and not ctypes.util.find_library("webp"):
+        pytest.skip("libwebp is not installed")
     model, data_sets = load(case)
     assert data_sets
-    loaded = session(model, level)
+    loaded = session(model, level, list(providers))
     for inputs, outputs in data_sets:
         feeds = {declared.name: to_python(value) for declared, value in zip(fed_inputs(model), inputs, strict=True)}
         assert_similar(loaded.run(None, feeds), judge(model, feeds) if judge else to_python(list(outputs)), case)
 
 
+SUPPORTED = sorted(CASES.keys() - UNSUPPORTED - DISPUTED.keys() - DRAWN)
+# An OpenCL driver for the CPU takes long to compile, so `make test` has a part of the cases and `make test-models` all.
+QUICK = set(random.Random(0).sample([name for name in SUPPORTED if CASES[name].kind != "real"], 120))
+
+
 @pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("name", sorted(CASES.keys() - UNSUPPORTED - DISPUTED.keys()))
+@pytest.mark.parametrize("name", SUPPORTED)
 def test_supported(name, level):
     check(CASES[name], level)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in QUICK else pytest.param(name, marks=pytest.mark.exported)
+        for name in sorted([*SUPPORTED, *DISPUTED])
+    ],
+)
+def test_with_opencl(name, opencl):
+    for level in LEVELS:
+        check(CASES[name], level, DISPUTED.get(name), [opencl, "cpu"])
+
+
+@pytest.mark.parametrize("name", sorted(DRAWN))
+def test_drawn_at_random(name):
+    """test_operators_rare.py checks the distributions."""
+    model, [(inputs, outputs)] = load(CASES[name])
+    feeds = {declared.name: to_python(value) for declared, value in zip(fed_inputs(model), inputs, strict=True)}
+    results = session(model).run(None, feeds)
+    assert [(each.dtype, each.shape) for each in results] == [
+        (each.dtype, each.shape) for each in to_python(list(outputs))
+    ]
 
 
 @pytest.mark.parametrize("level", LEVELS)

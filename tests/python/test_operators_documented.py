@@ -1,15 +1,16 @@
-"""Holds the table in docs/operators.md against the registry, and the reader's list of ONNX's operators against ONNX."""
-
-from pathlib import Path
+"""Holds docs/operators.md against the code, and the code's lists of operators against ONNX."""
 
 import pytest
 from onnx import defs
 
 import turnout
 from node_models import model, node, session
+from tools import operator_table
+from turnout import _core
 
-PAGE = Path(__file__).parents[2] / "docs/operators.md"
-SCHEMAS = [each for each in defs.get_all_schemas_with_history() if each.domain == "" and not each.deprecated]
+SCHEMAS = [
+    each for each in defs.get_all_schemas_with_history() if "training" not in each.domain and not each.deprecated
+]
 
 
 def refusal(name, opset):
@@ -19,12 +20,20 @@ def refusal(name, opset):
     return caught.value
 
 
-def test_the_table_lists_exactly_the_supported_operators():
-    rows = [line.split("|")[2] for line in PAGE.read_text().splitlines() if line.startswith("|")][2:]
-    documented = {name.strip() for row in rows for name in row.split(",")}
-    supported = {each.name for each in SCHEMAS if "not support" not in str(refusal(each.name, each.since_version))}
-    assert documented == supported
+@pytest.mark.usefixtures("opencl")
+def test_the_table_is_current():
+    assert operator_table.PAGE.read_text() == operator_table.page(), "run python -m tools.operator_table"
 
 
-def test_no_operator_of_onnx_is_called_unknown():
-    assert [each.name for each in SCHEMAS if "no such operator" in str(refusal(each.name, each.since_version))] == []
+def test_every_version_of_every_inference_operator_is_there():
+    opsets = {(domain, name): range(first, last + 1) for domain, name, first, last in _core.operators()}
+    assert [
+        (each.name, each.since_version)
+        for each in SCHEMAS
+        if each.since_version not in opsets.get((each.domain, each.name), [])
+    ] == []
+    assert [
+        each.name
+        for each in SCHEMAS
+        if not each.domain and "not support" in str(refusal(each.name, each.since_version))
+    ] == []

@@ -190,7 +190,7 @@ def test_subgraphs_nested_without_end():
 
 
 def test_unsupported_operators_are_found_in_subgraphs_and_functions():
-    hidden = function("F", "a", "b", [node("Det", "a", "b")], opset=11)
+    hidden = function("F", "a", "b", [node("Hidden", "a", "b", domain="com.microsoft")], opset=11)
     nodes = [
         choose("yes", "a", [call("Mystery", "x", "m")], [call("Mystery", "x", "n")]),
         call("F", "a", "b"),
@@ -199,8 +199,8 @@ def test_unsupported_operators_are_found_in_subgraphs_and_functions():
     with pytest.raises(turnout.NotImplemented) as caught:
         session(model(nodes, [X], ["y"], {"yes": True}, functions=[hidden]))
     assert str(caught.value).splitlines()[1:] == [
-        "  Det (domain ai.onnx, opset 11): 1 node",
         "  Other (domain com.example, no opset imported): 1 node",
+        "  Hidden (domain com.microsoft, opset 1): 1 node",
         "  Mystery (domain local, opset 1): 2 nodes",
     ]
 

@@ -116,8 +116,7 @@ class TfIdfVectorizer final : public Operator {
           gram = number_word(branches_, branch(gram, pool[first + i]));
         }
         grams_[gram].column = columns[index];
-        // The specification lists weights in the pool's order, but exporters and other runtimes list them by column.
-        if (!weights.empty()) grams_[gram].weight = weights[width_ <= std::ssize(weights) ? columns[index] : index];
+        if (!weights.empty()) grams_[gram].weight = weights[index];
       }
     }
   }
