@@ -39,6 +39,7 @@ OperatorTable microsoft_activation_operators();
 OperatorTable microsoft_attention_operators();
 OperatorTable microsoft_decoding_operators();
 OperatorTable microsoft_normalization_operators();
+OperatorTable microsoft_tokenizer_operators();
 OperatorTable ml_encoder_operators();
 OperatorTable ml_feature_operators();
 OperatorTable ml_linear_operators();
@@ -106,6 +107,7 @@ constexpr OperatorTable (*kFamilies[])() = {
     microsoft_attention_operators,
     microsoft_decoding_operators,
     microsoft_normalization_operators,
+    microsoft_tokenizer_operators,
     ml_encoder_operators,
     ml_feature_operators,
     ml_linear_operators,

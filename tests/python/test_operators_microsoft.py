@@ -27,6 +27,7 @@ def case(op_type, *inputs, **settings):
 X, W, B = r(2, 5, 16), r(16, 48), r(48)
 PADDING = i32([[1, 1, 1, 0, 0], [1] * 5])
 COS, SIN = r(12, 4), r(12, 4)
+TEXTS = np.array([["a größer,  train!", "no"], ["", "ö öl"]], object)
 HEADS = {"num_heads": 2}
 GROUPS = {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
 
@@ -85,6 +86,9 @@ CASES = [
     case("RotaryEmbedding", X, np.array([3]), COS, SIN),
     case("RotaryEmbedding", r(2, 3, 5, 8), np.int64(PADDING * 4), COS, SIN, interleaved=1),
     case("RotaryEmbedding", r(2, 5, 24), np.int64(PADDING), COS, SIN, rotary_embedding_dim=8, **HEADS),
+    case("Tokenizer", TEXTS, tokenexp="[a-zö]+", mincharnum=2, mark=1, pad_value="#"),
+    case("Tokenizer", TEXTS[0], separators=[" +", "[,!]"], mincharnum=1, mark=0, pad_value=""),
+    case("Tokenizer", TEXTS, separators=[""], mincharnum=1, mark=0, pad_value="#"),
     grouped(5, None, [4, 4]),
     grouped(5, 0, [4], packed=True, scale=0.3, softcap=0.8),
     grouped(1, 6, [6, 3]),
