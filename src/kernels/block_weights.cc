@@ -82,7 +82,7 @@ HWY_NOINLINE void multiply_block_tile(const BlockPanelProduct& product, int64_t 
     const Vector start = product.bias != nullptr ? load(product.bias + column + v * kLanes) : zero();
     TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) totals[r][v] = start;
   }
-  constexpr bool kSumsHalves = kHasShortProducts && !kVnni && kBits == 4;
+  constexpr bool kSumsHalves = kIsX86Vector && !kVnni && kBits == 4;
   const int64_t group_size = RoundedRows::group_size(b.block_size);
   const int64_t groups = depth >> std::countr_zero(static_cast<uint64_t>(group_size));
   const int block_shift = std::countr_zero(static_cast<uint64_t>(b.block_size));

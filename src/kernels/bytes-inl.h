@@ -92,19 +92,40 @@ HWY_INLINE Words settled(Words sums) {
   return sums;
 }
 
-inline constexpr bool kHasShortProducts = kMayHaveVnni || HWY_TARGET == HWY_SSE4;
-
-/// Adds to each 16-bit half the two products of its bytes. The caller must know that they fit.
-HWY_INLINE Words add_short_products(Words sums, [[maybe_unused]] Words unsigned_bytes,
-                                    [[maybe_unused]] Words signed_bytes) {
-#if HWY_TARGET == HWY_AVX3
-  sums.raw = _mm512_add_epi16(sums.raw, _mm512_maddubs_epi16(unsigned_bytes.raw, signed_bytes.raw));
-#elif HWY_TARGET == HWY_AVX2
-  sums.raw = _mm256_add_epi16(sums.raw, _mm256_maddubs_epi16(unsigned_bytes.raw, signed_bytes.raw));
-#elif HWY_TARGET == HWY_SSE4
-  sums.raw = _mm_add_epi16(sums.raw, _mm_maddubs_epi16(unsigned_bytes.raw, signed_bytes.raw));
+HWY_INLINE Words add_pair_products(Words sums, Words a, Words b) {
+#if HWY_TARGET == HWY_AVX2
+  // A tile needs all 16 registers, and the compiler spills one unless the sums provably stay where they are.
+  __m256i products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums.raw), "=&x"(products) : "x"(a.raw), "x"(b.raw));
+  return sums;
+#else
+  return settled(hn::Add(sums, pair_products(a, b)));
 #endif
-  return settled(sums);
+}
+
+inline constexpr bool kIsX86Vector = kMayHaveVnni || HWY_TARGET == HWY_SSE4;
+
+/// Each 16-bit half is the sum of the two products of its bytes, which the caller must know to fit. Only for x86.
+HWY_INLINE Words short_products(Words unsigned_bytes, [[maybe_unused]] Words signed_bytes) {
+#if HWY_TARGET == HWY_AVX3
+  return {_mm512_maddubs_epi16(unsigned_bytes.raw, signed_bytes.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return {_mm256_maddubs_epi16(unsigned_bytes.raw, signed_bytes.raw)};
+#elif HWY_TARGET == HWY_SSE4
+  return {_mm_maddubs_epi16(unsigned_bytes.raw, signed_bytes.raw)};
+#else
+  return unsigned_bytes;
+#endif
+}
+
+HWY_INLINE Words add_short_products(Words sums, Words unsigned_bytes, Words signed_bytes) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::Add(sums, short_products(unsigned_bytes, signed_bytes));
+#else
+  const hn::Repartition<int16_t, Tag> halves;
+  const auto products = hn::BitCast(halves, short_products(unsigned_bytes, signed_bytes));
+  return settled(hn::BitCast(WordTag(), hn::Add(hn::BitCast(halves, sums), products)));
+#endif
 }
 
 /// Adds to each sum the four products of the bytes in its word.

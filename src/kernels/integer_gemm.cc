@@ -14,18 +14,27 @@ HWY_BEFORE_NAMESPACE();
 namespace turnout::HWY_NAMESPACE {
 namespace {
 
-// Without VNNI, x86 can only multiply bytes with saturation at 16 bits, so both operands are widened. Six rows fill
-// the registers as they do for floats.
-constexpr int kByteTileRows = 6;
+enum class ByteMethod { Exact, ShortSums, Widened };
 
-template <bool kWholeWords, int kVectors, int kRows = kByteTileRows>
+// Six rows fill the registers as they do for floats. Short sums need one more, for the ones that widen them.
+constexpr int byte_tile_rows(ByteMethod method) { return method == ByteMethod::ShortSums ? 5 : 6; }
+
+template <ByteMethod kMethod>
+HWY_INLINE Words add_products(Words sums, Words a, Words b) {
+  if constexpr (kMethod == ByteMethod::Widened) return add_pair_products(sums, a, b);
+  if constexpr (kMethod == ByteMethod::ShortSums && kIsX86Vector)
+    return settled(hn::Add(sums, pair_products(short_products(a, b), splat_word(0x10001))));
+  return add_byte_products<kMayHaveVnni>(sums, a, b);
+}
+
+template <ByteMethod kMethod, int kVectors, int kRows = byte_tile_rows(kMethod)>
 HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t first_row, int64_t rows,
                                      const char* ahead, int64_t step) {
   if constexpr (kRows > 1) {
-    if (rows < kRows)
-      return multiply_byte_tile<kWholeWords, kVectors, kRows - 1>(product, first_row, rows, ahead, step);
+    if (rows < kRows) return multiply_byte_tile<kMethod, kVectors, kRows - 1>(product, first_row, rows, ahead, step);
   }
   Words sums[kRows][kVectors];
+  constexpr bool kWholeWords = kMethod != ByteMethod::Widened;
   using Element = std::conditional_t<kWholeWords, uint8_t, int16_t>;
   const Element* a[kRows];
   TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -47,8 +56,7 @@ HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t fi
         TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
           const Words factors = splat_four_bytes(a[r] + k + i);
           TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
-            sums[r][v] = kWholeWords ? add_byte_products<kMayHaveVnni>(sums[r][v], factors, weights[v])
-                                     : settled(hn::Add(sums[r][v], pair_products(factors, weights[v])));
+            sums[r][v] = add_products<kMethod>(sums[r][v], factors, weights[v]);
           }
         }
       }
@@ -61,12 +69,12 @@ HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t fi
   }
 }
 
-template <bool kWholeWords, int kVectors = kPanelVectors>
+template <ByteMethod kMethod, int kVectors = kPanelVectors>
 void multiply_byte_panel(const BytePanelProduct& product) {
   if constexpr (kVectors > 1) {
-    if (product.columns <= (kVectors - 1) * kLanes) return multiply_byte_panel<kWholeWords, kVectors - 1>(product);
+    if (product.columns <= (kVectors - 1) * kLanes) return multiply_byte_panel<kMethod, kVectors - 1>(product);
   }
-  const int64_t tiles = (product.rows + kByteTileRows - 1) / kByteTileRows;
+  const int64_t tiles = (product.rows + byte_tile_rows(kMethod) - 1) / byte_tile_rows(kMethod);
   const int64_t tile_steps = std::ssize(product.run_offsets) * product.run_words;
   const int64_t steps = std::max<int64_t>(1, tiles * tile_steps);
   const int64_t step = std::min<int64_t>(64, (4 * product.next_size + steps - 1) / steps);
@@ -76,9 +84,14 @@ void multiply_byte_panel(const BytePanelProduct& product) {
   const int64_t taller_tiles = product.rows % tiles;
   for (int64_t tile = 0, row = 0; tile < tiles; ++tile, ahead += step * tile_steps) {
     const int64_t rows = height + (tile < taller_tiles ? 1 : 0);
-    multiply_byte_tile<kWholeWords, kVectors>(product, row, rows, ahead, step);
+    multiply_byte_tile<kMethod, kVectors>(product, row, rows, ahead, step);
     row += rows;
   }
+}
+
+void multiply_without_vnni(const BytePanelProduct& product) {
+  if (product.is_widened) return multiply_byte_panel<ByteMethod::Widened>(product);
+  multiply_byte_panel<ByteMethod::ShortSums>(product);
 }
 
 void widen_bytes(const uint8_t* x, int64_t count, uint8_t sign, int16_t* y) {
@@ -95,12 +108,14 @@ void widen_bytes(const uint8_t* x, int64_t count, uint8_t sign, int16_t* y) {
 }  // namespace
 
 void add_integer_gemm(VectorKernels& kernels) {
-  // Scalar code takes whole words too, so that every machine tests that layout.
+  // Scalar code counts as exact, so that every machine tests the layout that VNNI has.
   constexpr bool kIsScalar = HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128;
-  kernels.widens_bytes = !kIsScalar && !has_vnni();
+  kernels.has_exact_byte_products = kIsScalar || has_vnni();
   kernels.widen_bytes = widen_bytes;
-  kernels.multiply_byte_panel =
-      kernels.widens_bytes ? multiply_byte_panel<kIsScalar> : multiply_byte_panel < kIsScalar || kMayHaveVnni > ;
+  kernels.multiply_byte_panel = multiply_without_vnni;
+  if constexpr (kIsScalar || kMayHaveVnni) {
+    if (kernels.has_exact_byte_products) kernels.multiply_byte_panel = multiply_byte_panel<ByteMethod::Exact>;
+  }
 }
 
 }  // namespace turnout::HWY_NAMESPACE

@@ -20,8 +20,8 @@ struct VectorKernels {
   int64_t lanes;
   /// The columns in a whole panel of a packed matrix.
   int64_t panel_width;
-  /// There is no exact dot product of bytes, so multiply_byte_panel() takes its A as int16.
-  bool widens_bytes;
+  /// Without it, bytes may have to be widened for multiply_byte_panel().
+  bool has_exact_byte_products;
 
   void (*multiply_panel)(const PanelProduct& product);
   /// Copies `depth` rows of `columns` floats, at most a panel's width, and pads each with zeros to whole vectors.

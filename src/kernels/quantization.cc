@@ -23,8 +23,12 @@ struct Quantizer {
 
   HWY_INLINE void write(Vector x, uint8_t* target, int64_t count) const {
     // A reciprocal would round some values to another byte.
-    if (divides) x = hn::Div(x, scale);
-    x = hn::Min(hn::IfThenElse(hn::Gt(x, low), x, low), high);
+    write_level(divides ? hn::Div(x, scale) : x, target, count);
+  }
+
+  HWY_INLINE void write_level(Vector x, uint8_t* target, int64_t count) const {
+    // With the operands in this order, NaN becomes `low`.
+    x = at_most(kIsX86Vector ? hn::Max(x, low) : hn::IfThenElse(hn::Gt(x, low), x, low), high);
     store_low_bytes_up_to(hn::Add(as_words(hn::Add(x, splat(kRounder))), zero_point), target, count);
   }
 
@@ -58,6 +62,9 @@ template <SumBlock::Target kKind>
 HWY_INLINE void finish_sums_as(const SumBlock block) {
   const Quantizer quantizer(block.target_scale);
   const bool clamps = block.clamp.is_active();
+  // The usual case between two quantised layers, which is worth a loop without branches.
+  const bool only_requantizes = kKind == SumBlock::Target::Bytes && block.row_sums == nullptr &&
+                                block.residual == nullptr && !clamps && !quantizer.divides;
   for (int64_t column = 0; column < block.columns; column += kLanes) {
     const int64_t count = block.columns - column;
     const Words offset =
@@ -67,6 +74,22 @@ HWY_INLINE void finish_sums_as(const SumBlock block) {
     const Vector scale = hn::Mul(hn::Mul(splat(block.factor), column_values(block.column_factors[0], column, count, 1)),
                                  column_values(block.column_factors[1], column, count, 1));
     const Vector bias = column_values(block.bias, column, count, 0);
+    if (only_requantizes && count >= kLanes) {
+      uint8_t* target = static_cast<uint8_t*>(block.target) + column;
+      const auto requantize = [&](const auto* sums, const auto& as_integers) HWY_ATTR {
+        for (int64_t row = 0; row < block.rows; ++row, sums += block.sums_stride, target += block.target_stride) {
+          const Words sum = hn::Add(offset, as_integers(sums));
+          quantizer.write_level(hn::MulAdd(to_reals(sum), scale, bias), target, kLanes);
+        }
+      };
+      if (block.sums != nullptr) {
+        requantize(block.sums + column, [](const int32_t* sums) HWY_ATTR { return hn::LoadU(WordTag(), sums); });
+      } else {
+        requantize(block.real_sums + column,
+                   [](const float* sums) HWY_ATTR { return hn::ConvertTo(WordTag(), load(sums)); });
+      }
+      continue;
+    }
     for (int64_t row = 0; row < block.rows; ++row) {
       const int64_t from = row * block.sums_stride + column;
       const int64_t to = row * block.target_stride + column;

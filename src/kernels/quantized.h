@@ -32,6 +32,8 @@ struct BytePanelProduct {
   int64_t columns;
   /// Rows are a whole panel's width apart, and are written in whole vectors.
   int32_t* sums;
+  /// Needed without an exact dot product, unless each half of a word of weights is known to give a sum of 16 bits.
+  bool is_widened;
   /// Fetched into the cache meanwhile.
   const float* next = nullptr;
   int64_t next_size = 0;

@@ -36,7 +36,16 @@ struct ByteOperands {
     const DataType x_type = some_byte_type(b);
     const DataType weight_type = some_byte_type(b);
     x = b.input(random_bytes(b, x_type, x_shape));
-    weights = mostly_constant(random_bytes(b, weight_type, weight_shape));
+    Tensor values = random_bytes(b, weight_type, weight_shape);
+    // Weights that just can, or just cannot, be multiplied without widening.
+    if (b.chance(0.4)) {
+      const int limit = b.one_of({64, 64, 65});
+      const int middle = weight_type == DataType::UInt8 ? 128 : 0;
+      std::generate_n(values.data<uint8_t>(), values.size(), [&] {
+        return middle + b.one_of({-limit, -3, 20, limit});
+      });
+    }
+    weights = mostly_constant(std::move(values));
     if (b.chance(0.8)) x_zero_point = mostly_constant(random_bytes(b, x_type, {}));
     if (b.chance(0.6)) weight_zero_points = b.constant(random_bytes(b, weight_type, by_channel));
   }

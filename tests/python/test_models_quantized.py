@@ -1,7 +1,7 @@
 """Quantised models give onnxruntime's answers, on real input.
 
-A last bit decides which way a value rounds, and later layers spread that. So where activations are rounded, the runtimes
-must be clearly closer to each other than the quantised model is to its original.
+A last bit decides which way a value rounds, and later layers spread that. So where activations are rounded, the
+runtimes must be clearly closer to each other than the quantised model is to its original.
 """
 
 import numpy as np

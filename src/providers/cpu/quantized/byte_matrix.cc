@@ -10,7 +10,7 @@ namespace turnout::cpu {
 namespace {
 
 // The sums of this many rows of a panel stay in L1 until they are finished.
-constexpr int64_t kSummedRows = 48;
+constexpr int64_t kSummedRows = 60;
 constexpr int64_t kWidestPanel = 64;
 // In nanoseconds.
 constexpr double kWordProductCost = 0.01;
@@ -41,12 +41,31 @@ ByteLayout::ByteLayout(const IntegerProduct& op, const Shape& weights)
 int64_t ByteLayout::run_words() const { return divide_up(run_length, 4); }
 
 ByteMatrix::ByteMatrix(const Machine& machine, const ByteLayout& layout)
-    : machine_(machine), layout_(layout), panels_(machine.vector, layout.runs * layout.run_words(), layout.columns) {}
+    : machine_(machine),
+      layout_(layout),
+      panels_(machine.vector, layout.runs * layout.run_words(), layout.columns),
+      widens_(!machine.vector.has_exact_byte_products) {}
+
+void ByteMatrix::spare_widening(const uint8_t* weights, DataType type) {
+  if (!widens_) return;
+  const uint8_t sign = type == DataType::UInt8 ? 128 : 0;
+  for (size_t k = 0; k < layout_.sources.size(); k += 2) {
+    if (layout_.sources[k + 1] < 0) continue;
+    for (int64_t c = 0; c < layout_.groups * layout_.columns; ++c) {
+      const uint8_t* column = weights + c * layout_.column_stride;
+      const int sum = static_cast<int8_t>(column[layout_.sources[k]] ^ sign) +
+                      static_cast<int8_t>(column[layout_.sources[k + 1]] ^ sign);
+      // 255 * 128 fits, and weights of opposite signs each stay below that.
+      if (std::abs(sum) > 128) return;
+    }
+  }
+  widens_ = false;
+}
 
 int64_t ByteMatrix::packed_size() const { return checked_multiply(layout_.groups, panels_.size()); }
 
 int64_t ByteMatrix::place_of(int64_t k, int64_t width) const {
-  return machine_.vector.widens_bytes ? k / 2 * 2 * width + k % 2 : k / 4 * 4 * width + k % 4;
+  return widens_ ? k / 2 * 2 * width + k % 2 : k / 4 * 4 * width + k % 4;
 }
 
 void ByteMatrix::pack(const uint8_t* weights, DataType type, const Tensor* zero_points, float* target) {
@@ -57,7 +76,7 @@ void ByteMatrix::pack(const uint8_t* weights, DataType type, const Tensor* zero_
   zero_points_.resize(layout_.groups * layout_.columns);
   for (int64_t c = 0; c < std::ssize(zero_points_); ++c) zero_points_[c] = zero_point_at(zero_points, c) - sign;
   column_sums_.resize(zero_points_.size());
-  const int64_t step = machine_.vector.widens_bytes ? 2 : 4;
+  const int64_t step = widens_ ? 2 : 4;
   auto* bytes = reinterpret_cast<int8_t*>(target);
   std::fill_n(bytes, 4 * packed_size(), 0);
   for (int64_t group = 0; group < layout_.groups; ++group) {
@@ -94,15 +113,16 @@ void ByteMatrix::multiply(const ByteRows& a, const SumWriter& writer, int64_t fi
     alignas(kAlignment) int32_t sums[kSummedRows * kWidestPanel];
     a.find(part.first_row, part.rows, row_offsets);
     const auto product_at = [&](int64_t row, const float* panel, int64_t columns) {
-      return BytePanelProduct{static_cast<const std::byte*>(a.data) +
-                                  (a.start + part.product * a.group_stride) * (vector.widens_bytes ? 2 : 1),
-                              row_offsets + row,
-                              a.run_offsets,
-                              layout_.run_words(),
-                              panel,
-                              std::min(kSummedRows, part.rows - row),
-                              columns,
-                              sums};
+      return BytePanelProduct{
+          static_cast<const std::byte*>(a.data) + (a.start + part.product * a.group_stride) * (widens_ ? 2 : 1),
+          row_offsets + row,
+          a.run_offsets,
+          layout_.run_words(),
+          panel,
+          std::min(kSummedRows, part.rows - row),
+          columns,
+          sums,
+          widens_};
     };
     for (int64_t row = 0; !ones_.empty() && row < part.rows; row += kSummedRows) {
       const BytePanelProduct product = product_at(row, reinterpret_cast<const float*>(ones_.data()), 1);

@@ -26,7 +26,7 @@ struct ByteLayout {
   std::vector<int64_t> sources;
 };
 
-/// Rows of unsigned bytes, widened if the kernels need that. Each run may be read up to the end of its last word.
+/// Rows of unsigned bytes, widened if the matrix needs that. Each run may be read up to the end of its last word.
 struct ByteRows {
   const void* data;
   /// In elements, as are the other offsets.
@@ -43,6 +43,11 @@ class ByteMatrix {
  public:
   ByteMatrix(const Machine& machine, const ByteLayout& layout);
 
+  /// Until spare_widening() has been called, this is the same for all weights.
+  bool widens() const { return widens_; }
+  /// Before packing: keeps the bytes narrow if no pair of these weights can saturate a 16-bit sum.
+  void spare_widening(const uint8_t* weights, DataType type);
+
   /// In floats.
   int64_t packed_size() const;
   /// `target` must outlive the matrix's use.
@@ -57,6 +62,7 @@ class ByteMatrix {
   const Machine& machine_;
   const ByteLayout& layout_;
   PanelLayout panels_;
+  bool widens_;
   const float* packed_ = nullptr;
   /// Of the weights less their zero point.
   std::vector<int32_t> column_sums_;

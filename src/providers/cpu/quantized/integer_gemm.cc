@@ -37,8 +37,9 @@ class IntegerGemmKernel final : public Kernel {
     const Tensor loaded = zero_points != nullptr ? zero_points->fact.constant->load() : Tensor();
     ByteMatrix& matrix = matrix_.emplace(machine, layout_.emplace(op, weights->shape()));
     packed_ = store.pack(weights, 0, matrix.packed_size(), [&](const float* source, float* target) {
-      matrix.pack(reinterpret_cast<const uint8_t*>(source), weights->type(), zero_points != nullptr ? &loaded : nullptr,
-                  target);
+      const auto* bytes = reinterpret_cast<const uint8_t*>(source);
+      matrix.spare_widening(bytes, weights->type());
+      matrix.pack(bytes, weights->type(), zero_points != nullptr ? &loaded : nullptr, target);
     });
   }
 
@@ -54,6 +55,8 @@ class IntegerGemmKernel final : public Kernel {
   }
 
  private:
+  bool widens() const { return matrix_ ? matrix_->widens() : !machine_.vector.has_exact_byte_products; }
+
   struct Plan {
     /// Of weights that are packed in each run.
     std::optional<ByteLayout> layout;
@@ -90,8 +93,7 @@ class IntegerGemmKernel final : public Kernel {
       plan.rows /= element_count(batch);
     }
     const int64_t padded_size = plan.windows ? plan.windows->copy_size() : 0;
-    const bool converts =
-        machine_.vector.widens_bytes || x.type() == DataType::Int8 || (layout.run_length % 4 != 0 && padded_size == 0);
+    const bool converts = widens() || x.type() == DataType::Int8 || (layout.run_length % 4 != 0 && padded_size == 0);
     if (converts) plan.converted_count = padded_size != 0 ? padded_size : x.size();
     plan.converted_at = room_for_bytes(padded_size);
     plan.weights_at = checked_add(plan.converted_at, room_for_bytes(checked_multiply(plan.converted_count, 2)));
@@ -105,8 +107,7 @@ class IntegerGemmKernel final : public Kernel {
     if (plan.converted_count == 0) return bytes;
     void* converted = scratch + plan.converted_at;
     machine_.pool->run_ranges(plan.converted_count, kStreamingCost / 4, [&](int64_t begin, int64_t end) {
-      if (!machine_.vector.widens_bytes)
-        return copy_flipped(bytes + begin, end - begin, sign, static_cast<uint8_t*>(converted) + begin);
+      if (!widens()) return copy_flipped(bytes + begin, end - begin, sign, static_cast<uint8_t*>(converted) + begin);
       machine_.vector.widen_bytes(bytes + begin, end - begin, sign, static_cast<int16_t*>(converted) + begin);
     });
     return converted;
