@@ -37,12 +37,12 @@ struct ByteOperands {
     const DataType weight_type = some_byte_type(b);
     x = b.input(random_bytes(b, x_type, x_shape));
     Tensor values = random_bytes(b, weight_type, weight_shape);
-    // Weights that just can, or just cannot, be multiplied without widening.
+    // Pairs of weights that just fit a 16-bit sum, and now and then one that just does not.
     if (b.chance(0.4)) {
-      const int limit = b.one_of({64, 64, 65});
+      const double share = b.one_of({0.0, 0.003, 0.02});
       const int middle = weight_type == DataType::UInt8 ? 128 : 0;
       std::generate_n(values.data<uint8_t>(), values.size(), [&] {
-        return middle + b.one_of({-limit, -3, 20, limit});
+        return middle + (b.chance(share) ? b.one_of({-128, -65, 65, 127}) : b.one_of({-64, -3, 20, 64}));
       });
     }
     weights = mostly_constant(std::move(values));

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.exported
 
 
 def sentence_feeds():
-    ids = np.array([samples.tokenizer("minilm").encode(samples.SENTENCE).ids])
+    ids = np.array([samples.tokenizer("minilm").encode_batch([samples.SENTENCE])[0].ids])
     return {"input_ids": ids, "attention_mask": np.minimum(ids, 1), "token_type_ids": 0 * ids}
 
 

@@ -1,6 +1,7 @@
 #include "providers/cpu/quantized/byte_matrix.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "providers/cpu/channels_last.h"
@@ -46,20 +47,59 @@ ByteMatrix::ByteMatrix(const Machine& machine, const ByteLayout& layout)
       panels_(machine.vector, layout.runs * layout.run_words(), layout.columns),
       widens_(!machine.vector.has_exact_byte_products) {}
 
-void ByteMatrix::spare_widening(const uint8_t* weights, DataType type) {
-  if (!widens_) return;
-  const uint8_t sign = type == DataType::UInt8 ? 128 : 0;
-  for (size_t k = 0; k < layout_.sources.size(); k += 2) {
-    if (layout_.sources[k + 1] < 0) continue;
-    for (int64_t c = 0; c < layout_.groups * layout_.columns; ++c) {
-      const uint8_t* column = weights + c * layout_.column_stride;
-      const int sum = static_cast<int8_t>(column[layout_.sources[k]] ^ sign) +
-                      static_cast<int8_t>(column[layout_.sources[k + 1]] ^ sign);
-      // 255 * 128 fits, and weights of opposite signs each stay below that.
-      if (std::abs(sum) > 128) return;
+void ByteMatrix::pack_once(const uint8_t* weights, DataType type, const Tensor* zero_points, float* target) {
+  widens_ = false;
+  pack(weights, type, zero_points, target);
+  if (machine_.vector.has_exact_byte_products || take_out_excess(target)) return;
+  excess_.clear();
+  widens_ = true;
+  pack(weights, type, zero_points, target);
+}
+
+bool ByteMatrix::take_out_excess(float* packed) {
+  const int64_t rows = std::ssize(layout_.sources) / 4;
+  excess_.resize(layout_.groups * panels_.panels());
+  int64_t allowance = rows * std::ssize(excess_) / 4;
+  auto* pair = reinterpret_cast<int8_t*>(packed);
+  for (int64_t index = 0; index < std::ssize(excess_); ++index) {
+    Excess& excess = excess_[index];
+    const int64_t width = panels_.width_of(index % panels_.panels());
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t at = 0; at < 4 * width; at += 2, pair += 2) {
+        // 255 * 128 fits, so one weight alone is safe, and so are two of opposite signs.
+        if (std::abs(pair[0] + pair[1]) <= 128) continue;
+        if (excess.rows.empty() || excess.rows.back() != row) {
+          if (--allowance < 0) return false;
+          excess.rows.push_back(row);
+          excess.words.resize(excess.words.size() + width);
+        }
+        std::swap(reinterpret_cast<int8_t*>(&excess.words.end()[-width])[at], pair[0]);
+      }
     }
   }
-  widens_ = false;
+  return true;
+}
+
+void ByteMatrix::add_excess(const Excess& excess, BytePanelProduct product) const {
+  if (excess.rows.empty()) return;
+  thread_local std::vector<int64_t> offsets;
+  offsets.clear();
+  for (const int64_t row : excess.rows)
+    offsets.push_back(product.run_offsets[row / product.run_words] + row % product.run_words * 4);
+  alignas(kAlignment) uint32_t extra[kSummedRows * kWidestPanel];
+  auto* sums = reinterpret_cast<uint32_t*>(std::exchange(product.sums, reinterpret_cast<int32_t*>(extra)));
+  product.run_offsets = offsets;
+  product.run_words = 1;
+  product.panel = reinterpret_cast<const float*>(excess.words.data());
+  product.next_size = 0;
+  machine_.vector.multiply_byte_panel(product);
+  const int64_t stride = machine_.vector.panel_width;
+  for (int64_t first = 0; first < product.rows * stride; first += stride) {
+    // In fours, which the compiler makes vectors of, and which every row is padded to.
+    for (int64_t at = first; at < first + product.columns; at += 4) {
+      for (int64_t i = 0; i < 4; ++i) sums[at + i] += extra[at + i];
+    }
+  }
 }
 
 int64_t ByteMatrix::packed_size() const { return checked_multiply(layout_.groups, panels_.size()); }
@@ -139,6 +179,7 @@ void ByteMatrix::multiply(const ByteRows& a, const SumWriter& writer, int64_t fi
         product.next = words + size + size * row / part.rows;
         product.next_size = size * product.rows / part.rows;
         vector.multiply_byte_panel(product);
+        if (!excess_.empty()) add_excess(excess_[part.product * panels_.panels() + panel], product);
         writer.write({.sums = sums,
                       .sums_stride = vector.panel_width,
                       .rows = product.rows,

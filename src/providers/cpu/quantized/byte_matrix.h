@@ -43,19 +43,29 @@ class ByteMatrix {
  public:
   ByteMatrix(const Machine& machine, const ByteLayout& layout);
 
-  /// Until spare_widening() has been called, this is the same for all weights.
+  /// Until pack_once() has been called, this is the same for all weights.
   bool widens() const { return widens_; }
-  /// Before packing: keeps the bytes narrow if no pair of these weights can saturate a 16-bit sum.
-  void spare_widening(const uint8_t* weights, DataType type);
 
   /// In floats.
   int64_t packed_size() const;
   /// `target` must outlive the matrix's use.
   void pack(const uint8_t* weights, DataType type, const Tensor* zero_points, float* target);
+  /// For constants: also looks for a way to spare the widening.
+  void pack_once(const uint8_t* weights, DataType type, const Tensor* zero_points, float* target);
   /// Writes the product's rows from `first_row` on.
   void multiply(const ByteRows& a, const SumWriter& writer, int64_t first_row) const;
 
  private:
+  /// Weights that are taken out of a panel, because with their neighbours they could saturate a 16-bit sum.
+  struct Excess {
+    std::vector<int64_t> rows;
+    /// Those rows, with zeros for all other weights.
+    std::vector<int32_t> words;
+  };
+
+  /// False if so many rows have some that widening is faster.
+  bool take_out_excess(float* packed);
+  void add_excess(const Excess& excess, BytePanelProduct product) const;
   /// Where, in bytes, a panel of this width has row k of its first column.
   int64_t place_of(int64_t k, int64_t width) const;
 
@@ -69,6 +79,8 @@ class ByteMatrix {
   std::vector<int32_t> zero_points_;
   /// A column of ones, which sums the rows of A. Empty if every zero point is 0.
   std::vector<int32_t> ones_;
+  /// For each panel of each group, or empty.
+  std::vector<Excess> excess_;
 };
 
 }  // namespace turnout::cpu

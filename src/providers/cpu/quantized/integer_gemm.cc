@@ -37,9 +37,8 @@ class IntegerGemmKernel final : public Kernel {
     const Tensor loaded = zero_points != nullptr ? zero_points->fact.constant->load() : Tensor();
     ByteMatrix& matrix = matrix_.emplace(machine, layout_.emplace(op, weights->shape()));
     packed_ = store.pack(weights, 0, matrix.packed_size(), [&](const float* source, float* target) {
-      const auto* bytes = reinterpret_cast<const uint8_t*>(source);
-      matrix.spare_widening(bytes, weights->type());
-      matrix.pack(bytes, weights->type(), zero_points != nullptr ? &loaded : nullptr, target);
+      matrix.pack_once(reinterpret_cast<const uint8_t*>(source), weights->type(),
+                       zero_points != nullptr ? &loaded : nullptr, target);
     });
   }
 
