@@ -7,15 +7,17 @@ runtimes must be clearly closer to each other than the quantised model is to its
 import numpy as np
 import onnxruntime
 import pytest
+from tokenizers import Tokenizer
 
 import turnout
-from tools.models import UnreachableError, inputs, quantized, samples
+from tools.models import UnreachableError, hub, inputs, quantized, samples
 
 pytestmark = pytest.mark.exported
 
 
 def sentence_feeds():
-    ids = np.array([samples.tokenizer("minilm").encode_batch([samples.SENTENCE])[0].ids])
+    tokenizer = Tokenizer.from_file(str(hub.TOKENIZER)).compile()
+    ids = np.array([tokenizer.encode_batch([samples.SENTENCE])[0].ids], np.int64)
     return {"input_ids": ids, "attention_mask": np.minimum(ids, 1), "token_type_ids": 0 * ids}
 
 
