@@ -18,10 +18,10 @@ turnout_unity(turnout_python)
 add_dependencies(turnout_python turnout_worker)
 
 # Links, not copies: the package in the build folder is importable, and follows edits without a rebuild.
-file(GLOB files CONFIGURE_DEPENDS turnout/*.py turnout/*.pyi turnout/py.typed)
-file(MAKE_DIRECTORY "${package}")
+file(GLOB_RECURSE files CONFIGURE_DEPENDS turnout/*.py turnout/*.pyi turnout/py.typed)
+file(MAKE_DIRECTORY "${package}/capi")
 foreach(file IN LISTS files)
-  cmake_path(GET file FILENAME name)
+  cmake_path(RELATIVE_PATH file BASE_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/turnout" OUTPUT_VARIABLE name)
   file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC COPY_ON_ERROR)
 endforeach()
 

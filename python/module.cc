@@ -7,6 +7,7 @@
 #include "arrays.h"
 #include "placement.h"
 #include "session.h"
+#include "stored_values.h"
 #include "text.h"
 #include "turnout/turnout.h"
 
@@ -65,6 +66,7 @@ void bind(nb::module_& module) {
     return rows;
   });
   bind_placement(module);
+  bind_stored_values(module);
   bind_session(module);
 }
 

@@ -4,11 +4,13 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <span>
 
 #include "gil.h"
+#include "interrupts.h"
 #include "text.h"
 #include "turnout/session.h"
 #include "values.h"
@@ -40,18 +42,23 @@ std::vector<Pin> to_pins(const nb::dict& pins) {
 void construct(Session* self, const nb::bytes& source, bool is_path, const Providers& providers, const nb::dict& pins,
                const std::optional<Substitutes>& substitutes, int threads, OptimizationLevel optimization,
                const std::map<std::string, int64_t>& dimensions, const std::map<std::string, std::string>& config,
-               int log_level, bool failover, bool prepare_reserve) {
-  const SessionOptions options{.providers = to_choices(providers),
-                               .pins = to_pins(pins),
-                               .substitutes = substitutes,
-                               .threads = threads,
-                               .optimization = optimization,
-                               .dimensions = dimensions,
-                               .config = config,
-                               .log_level = static_cast<LogLevel>(log_level),
-                               .log = log_to_python,
-                               .failover = failover,
-                               .prepare_reserve = prepare_reserve};
+               int log_level, bool failover, bool prepare_reserve, bool profile,
+               const std::map<std::string, StoredValue>& initializers,
+               const std::map<std::string, int64_t>& denoted_dimensions) {
+  SessionOptions options{.providers = to_choices(providers),
+                         .pins = to_pins(pins),
+                         .substitutes = substitutes,
+                         .threads = threads,
+                         .optimization = optimization,
+                         .dimensions = dimensions,
+                         .config = config,
+                         .log_level = static_cast<LogLevel>(log_level),
+                         .log = log_to_python,
+                         .failover = failover,
+                         .prepare_reserve = prepare_reserve,
+                         .profile = profile,
+                         .denoted_dimensions = denoted_dimensions};
+  for (const auto& [name, value] : initializers) options.initializers.emplace(name, value.to_host().tensor());
   const std::string_view bytes(source.c_str(), source.size());
   const WithoutGil unlocked;
   new (self) Session(is_path ? Session(bytes, options) : Session::from_bytes(std::as_bytes(std::span(bytes)), options));
@@ -68,10 +75,22 @@ std::vector<std::string> to_names(nb::handle names) {
 nb::list run(const Session& session, nb::handle output_names, nb::handle input_feed, const RunOptions* options) {
   const std::vector<std::string> names = to_names(output_names);
   const Feed feed(session, input_feed);
-  return to_list([&] {
-    const WithoutGil unlocked;
-    return session.run(feed.inputs(), names, options);
-  }());
+  return to_list(
+      interruptibly(options, [&](const RunOptions* used) { return session.run(feed.inputs(), names, used); }));
+}
+
+using Binding = std::tuple<nb::str, std::pair<std::string, int>, std::optional<StoredValue>>;
+
+std::vector<StoredValue> run_bound(const Session& session, const std::vector<std::pair<nb::str, StoredValue>>& given,
+                                   const std::vector<Binding>& wanted, const RunOptions* options) {
+  std::vector<BoundInput> inputs;
+  inputs.reserve(given.size());
+  for (const auto& [name, value] : given) inputs.push_back({from_str(name), value});
+  std::vector<BoundOutput> outputs;
+  outputs.reserve(wanted.size());
+  for (const auto& [name, place, target] : wanted)
+    outputs.push_back({from_str(name), {place.first, place.second}, target});
+  return interruptibly(options, [&](const RunOptions* used) { return session.run_bound(inputs, outputs, used); });
 }
 
 Providers get_providers(const Session& session) {
@@ -135,7 +154,7 @@ void bind_session(nb::module_& module) {
       .value("ALL", OptimizationLevel::All);
 
   nb::class_<RunOptions>(module, "RunOptions")
-      .def(nb::init<>())
+      .def("__init__", [](RunOptions* self) { new (self) RunOptions{.should_stop = a_handler_has_raised}; })
       .def_prop_rw(
           "terminate", [](const RunOptions& options) { return options.terminate.load(); },
           [](RunOptions& options, bool terminate) { options.terminate = terminate; },
@@ -143,7 +162,8 @@ void bind_session(nb::module_& module) {
 
   nb::class_<Session>(module, "Session")
       .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "pins"_a, "substitutes"_a.none(), "threads"_a,
-           "optimization"_a, "dimensions"_a, "config"_a, "log_level"_a, "failover"_a, "prepare_reserve"_a)
+           "optimization"_a, "dimensions"_a, "config"_a, "log_level"_a, "failover"_a, "prepare_reserve"_a, "profile"_a,
+           "initializers"_a, "denoted_dimensions"_a)
       .def("run", run, "output_names"_a.none(), "input_feed"_a, "run_options"_a = nb::none(),
            "Returns the named outputs in that order, or all of them for None or []. Releases the GIL.")
       .def("get_inputs", &Session::inputs, nb::rv_policy::copy)
@@ -153,6 +173,8 @@ void bind_session(nb::module_& module) {
       .def("placement", &Session::placement, nb::call_guard<WithoutGil>(), "Where every node runs, and why.")
       .def("disable_fallback", &Session::disable_fallback, "Makes a provider's failure a ProviderError.")
       .def("enable_fallback", &Session::enable_fallback)
+      .def("_run_bound", run_bound, "inputs"_a, "outputs"_a, "run_options"_a.none())
+      .def("_end_profiling", [](Session& session) { return to_chrome_trace(session.end_profiling()); })
       .def("_health", &Session::health, nb::call_guard<WithoutGil>())
       .def("_get_providers", get_providers)
       .def("_set_providers", set_providers);

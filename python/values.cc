@@ -103,6 +103,9 @@ Value Feed::convert(const Session& session, const std::string& name, nb::handle 
   if (is_array(object)) {
     if (std::optional<Tensor> tensor = view_array(arrays_.emplace_back(nb::borrow(object)))) return std::move(*tensor);
   }
+  // An OrtValue.
+  if (const nb::object stored = nb::getattr(object, "_stored", nb::none()); nb::isinstance<StoredValue>(stored))
+    return nb::cast<const StoredValue&>(stored).to_host();
   const ValueInfo* info = find_input(session, name);
   // The session reports an unknown name, with the ones that it has.
   if (info == nullptr || object.is_none()) return {};

@@ -14,6 +14,7 @@ namespace turnout {
 struct Dimension {
   std::optional<int64_t> size;
   std::string name;
+  std::string denotation = {};
 };
 
 /// An input or output as the file declares it.

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "turnout/tensor.h"
+
 namespace turnout {
 
 enum class OptimizationLevel {
@@ -64,11 +66,19 @@ struct SessionOptions {
   bool failover = true;
   /// Compiles the plans for a failover at once, and not when one is first needed. They then take their memory at once.
   bool prepare_reserve = false;
+  /// Records events until Session::end_profiling(). A device then runs one kernel at a time.
+  bool profile = false;
+  /// Take the place of the file's tensors of these names, whose data need not exist. They are copied.
+  std::map<std::string, Tensor> initializers;
+  /// As `dimensions`, by ONNX's denotations, such as "DATA_BATCH".
+  std::map<std::string, int64_t> denoted_dimensions;
 };
 
 struct RunOptions {
   /// Set it from any thread to end the runs that use these options with ErrorCode::Fail. It stays set until cleared.
   std::atomic<bool> terminate = false;
+  /// Asked between kernels, on the calling thread, so it must be quick. True acts as `terminate`.
+  bool (*should_stop)() = nullptr;
 };
 
 }  // namespace turnout

@@ -13,6 +13,8 @@
 #include "turnout/model_info.h"
 #include "turnout/options.h"
 #include "turnout/placement.h"
+#include "turnout/profile.h"
+#include "turnout/stored_value.h"
 #include "turnout/value.h"
 
 namespace turnout {
@@ -57,6 +59,13 @@ class Session {
   /// Returns the named outputs in that order, or all of them if none is named. Each has memory of its own.
   std::vector<Value> run(const std::vector<Input>& inputs, const std::vector<std::string>& output_names = {},
                          const RunOptions* options = nullptr) const;
+
+  /// As run(), with values that may be on devices, and may stay there. Returns one value for each of `outputs`.
+  std::vector<StoredValue> run_bound(const std::vector<BoundInput>& inputs, const std::vector<BoundOutput>& outputs,
+                                     const RunOptions* options = nullptr) const;
+
+  /// The events since the session was created with SessionOptions::profile, up to a million. None follow.
+  std::vector<ProfileEvent> end_profiling();
 
  private:
   class State;

@@ -7,6 +7,8 @@
 #include "turnout/operators.h"
 #include "turnout/options.h"
 #include "turnout/placement.h"
+#include "turnout/profile.h"
 #include "turnout/session.h"
+#include "turnout/stored_value.h"
 #include "turnout/tensor.h"
 #include "turnout/value.h"

@@ -1,6 +1,16 @@
 """An ONNX inference runtime with onnxruntime's interface: `import turnout as onnxruntime`."""
 
 from turnout import _core, _providers
+from turnout import capi as capi
+from turnout._compatibility import (
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_all_providers,
+    get_build_info,
+    get_version_string,
+    preload_dlls,
+    set_default_logger_verbosity,
+)
 from turnout._core import ModelMetadata, NodeArg, Placement
 from turnout._errors import (
     Error,
@@ -14,8 +24,16 @@ from turnout._errors import (
     ProviderError,
 )
 from turnout._errors import NotImplemented as NotImplemented  # not in __all__: `import *` would hide the built-in
+from turnout._hardware import (
+    OrtEpDevice,
+    OrtExecutionProviderDevicePolicy,
+    OrtHardwareDevice,
+    OrtHardwareDeviceType,
+    get_ep_devices,
+)
 from turnout._options import (
     ExecutionMode,
+    ExecutionOrder,
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
@@ -29,17 +47,28 @@ from turnout._providers import (
     register_execution_provider_library,
 )
 from turnout._session import InferenceSession
+from turnout._values import IOBinding, OrtValue
 
 __version__: str = _core.version
 
 _providers.announce_package_folders()
 
+
+def alias_onnxruntime() -> None:
+    """From now on `import onnxruntime` gives Turnout, in this process and its `multiprocessing` children."""
+    from turnout import _alias
+
+    _alias.install()
+
+
 __all__ = [
     "Error",
     "ExecutionMode",
+    "ExecutionOrder",
     "Fail",
     "FallbackWarning",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InvalidArgument",
     "InvalidGraph",
@@ -47,15 +76,29 @@ __all__ = [
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
+    "OrtEpDevice",
+    "OrtExecutionProviderDevicePolicy",
+    "OrtHardwareDevice",
+    "OrtHardwareDeviceType",
+    "OrtValue",
     "Placement",
     "PlacementError",
     "ProviderError",
     "RunOptions",
     "SessionOptions",
+    "alias_onnxruntime",
     "configure",
     "devices",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "get_ep_devices",
+    "get_version_string",
+    "preload_dlls",
     "register_execution_provider_library",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
 ]

@@ -47,6 +47,22 @@ class FallbackWarning(UserWarning):
     """Work will not run where the list of providers asked for it."""
 
 
+# Turnout raises none of these, but programs name them in their `except` clauses.
+_NEVER_RAISED = (
+    "DeviceReset",
+    "EngineError",
+    "ModelLoadCanceled",
+    "ModelLoaded",
+    "NoModel",
+    "NotFound",
+    "RuntimeException",
+)
+ONNXRUNTIME_NAMES: dict[str, type[Error]] = {
+    "EPFail": ProviderError,
+    "NotImplemented": NotImplemented,
+    **{name: type(name, (Error,), {}) for name in _NEVER_RAISED},
+}
+
 # Tracebacks and pickles should name the public module.
 for _class in (FallbackWarning, Error, *Error.__subclasses__()):
     _class.__module__ = "turnout"

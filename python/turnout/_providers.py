@@ -71,7 +71,7 @@ def announce_package_folders() -> None:
             _core.add_package_folder(os.fsencode(folder))
 
 
-def choices(providers: Providers | None, options: Sequence[ProviderOptions] | None, append_cpu: bool) -> list[Choice]:
+def choices(providers: Providers | None, options: Sequence[ProviderOptions] | None) -> list[Choice]:
     if providers is None:
         providers = []
     if isinstance(providers, str) or not isinstance(providers, Sequence):
@@ -82,11 +82,16 @@ def choices(providers: Providers | None, options: Sequence[ProviderOptions] | No
             raise InvalidArgument("provider_options must be a list with one dict for each of providers")
         entries = list(zip(providers, options, strict=True))
 
-    result = [_choice(entry) for entry in entries]
-    # An empty list already means the best that works.
-    if append_cpu and result and not any(name.lower() in ("cpu", CPU.lower()) for name, _ in result):
-        result.append((CPU, {}))
-    return result
+    return [_choice(entry) for entry in entries]
+
+
+def is_cpu(choice: Choice) -> bool:
+    return choice[0].lower() in ("cpu", CPU.lower())
+
+
+def with_cpu(listed: list[Choice]) -> list[Choice]:
+    """An empty list already means the best that works."""
+    return listed if not listed or any(map(is_cpu, listed)) else [*listed, (CPU, {})]
 
 
 def _pair(entry: object) -> tuple[str, str]:

@@ -1,12 +1,32 @@
 """InferenceSession. `run` and the model's descriptions are inherited from C++, so they pass through no Python code."""
 
+import contextlib
+import copy
+import functools
 import os
-from collections.abc import Sequence
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from turnout import _core, _options
+from turnout import _core, _options, _overrides
 from turnout._errors import InvalidArgument
 from turnout._options import SessionOptions
-from turnout._providers import ProviderOptions, Providers, choices, substitute_lists
+from turnout._providers import Choice, ProviderOptions, Providers, choices, substitute_lists, with_cpu
+from turnout._values import IOBinding, OrtValue
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+@functools.cache
+def _background(process: int) -> "Executor":
+    """One for each process, since threads do not survive a fork."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(thread_name_prefix="turnout")
 
 
 class InferenceSession(_core.Session):
@@ -20,29 +40,42 @@ class InferenceSession(_core.Session):
         provider_options: Sequence[ProviderOptions] | None = None,
         *,
         enable_fallback: bool | int = True,
+        **ignored: Any,
     ) -> None:
         options = SessionOptions() if sess_options is None else sess_options
         if not isinstance(options, SessionOptions):
             raise TypeError(f"sess_options must be a turnout.SessionOptions, not {type(options)}")
+        if unknown := ignored.keys() - {"disabled_optimizers", "read_config_from_model"}:
+            warnings.warn(f"InferenceSession has no argument {min(unknown)!r}, so it is ignored", stacklevel=2)
         self._sess_options = options
-        self._append_cpu = _options.allows_cpu_fallback(options)
+        self._settings = copy.copy(options)
+        self._wishes = choices(providers, provider_options) or options._providers
+        self._enable_fallback = bool(int(enable_fallback))
 
-        # Programs written for onnxruntime read _model_path, _providers and _provider_options.
+        # Programs written for onnxruntime read these two, _providers and _provider_options.
         self._model_path: str | None = None
+        self._model_bytes: bytes | None = None
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-            source = bytes(path_or_bytes)
+            self._source = self._model_bytes = bytes(path_or_bytes)
         elif isinstance(path_or_bytes, str | os.PathLike):
             self._model_path = os.fsdecode(path_or_bytes)
-            source = os.fsencode(path_or_bytes)
-            if b"\0" in source:
+            if "\0" in self._model_path:
                 raise InvalidArgument("the model's path holds a null character; pass a model's content as bytes")
+            self._source = os.fsencode(Path(self._model_path).absolute())
         else:
             raise TypeError(f"expected a model's path or its bytes, not {type(path_or_bytes)}")
+        self._open()
 
-        super().__init__(
-            source,
-            is_path=self._model_path is not None,
-            providers=choices(providers, provider_options, self._append_cpu),
+    def _open(self) -> None:
+        options = self._settings
+        if options.optimized_model_filepath:
+            warnings.warn("optimized_model_filepath is not supported, so no file is written", stacklevel=3)
+        started = time.time_ns()
+        _core.Session.__init__(
+            self,
+            self._source,
+            is_path=self._model_bytes is None,
+            providers=self._listed(self._wishes),
             pins=_options.pins(options),
             substitutes=None if options.substitutes is None else substitute_lists(options.substitutes),
             threads=options.intra_op_num_threads,
@@ -50,10 +83,27 @@ class InferenceSession(_core.Session):
             dimensions=options._dimensions,
             config=_options.config(options),
             log_level=_options.log_level(options),
-            failover=bool(int(enable_fallback)),
+            failover=self._enable_fallback,
             prepare_reserve=bool(options.prepare_reserve),
+            profile=bool(options.enable_profiling),
+            initializers={name: _core.StoredValue.from_array(array) for name, array in options._initializers.items()},
+            denoted_dimensions=options._denoted_dimensions,
         )
-        self._remember_providers()
+        self._profiling_since = started if options.enable_profiling else 0
+        self._note_providers()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model and the wishes, but nothing of this machine: the receiver picks its own hardware."""
+        return {name: value for name, value in vars(self).items() if name not in ("_providers", "_provider_options")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open()
+
+    def __del__(self) -> None:
+        if getattr(self, "_profiling_since", 0):
+            with contextlib.suppress(OSError):
+                self.end_profiling()
 
     def get_session_options(self) -> SessionOptions:
         return self._sess_options
@@ -73,14 +123,94 @@ class InferenceSession(_core.Session):
         self, providers: Providers | None = None, provider_options: Sequence[ProviderOptions] | None = None
     ) -> None:
         """Replaces the list of providers. On an error the session stays as it was."""
-        self._set_providers(choices(providers, provider_options, self._append_cpu))
-        self._remember_providers()
+        wishes = choices(providers, provider_options)
+        self._set_providers(self._listed(wishes))
+        self._wishes = wishes
+        self._note_providers()
 
     def health(self) -> dict[str, _core.ProviderHealth]:
         """Each listed provider's state, runs and failovers, by its full name."""
         return {entry.name: entry for entry in self._health()}
 
-    def _remember_providers(self) -> None:
+    def disable_fallback(self) -> None:
+        """Makes a provider's failure a ProviderError."""
+        self._enable_fallback = False
+        super().disable_fallback()
+
+    def enable_fallback(self) -> None:
+        self._enable_fallback = True
+        super().enable_fallback()
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: _core.RunOptions | None = None) -> None:
+        iobinding._run(self, run_options)
+
+    def run_with_ort_values(
+        self,
+        output_names: Iterable[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: _core.RunOptions | None = None,
+    ) -> list[OrtValue]:
+        """The results are on the host."""
+        binding = IOBinding(self)
+        for name, value in input_dict_ort_values.items():
+            binding.bind_ortvalue_input(name, value)
+        names = list(output_names or (output.name for output in self.get_outputs()))
+        for name in names:
+            binding.bind_output(name)
+        binding._run(self, run_options)
+        results = dict(zip(dict.fromkeys(names), binding.get_outputs(), strict=True))
+        return [results[name] for name in names]
+
+    def run_async(
+        self,
+        output_names: Iterable[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: _core.RunOptions | None = None,
+    ) -> None:
+        """Calls back on another thread with the outputs, the user's data and the error's text, which is mostly empty."""
+        feed = dict(input_feed)
+
+        def work() -> None:
+            try:
+                outputs, failure = _core.Session.run(self, output_names, feed, run_options), ""
+            except Exception as error:
+                outputs, failure = [], str(error)
+            try:
+                callback(outputs, user_data, failure)
+            except Exception:
+                sys.excepthook(*sys.exc_info())
+
+        _background(os.getpid()).submit(work)
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profiling_since
+
+    def end_profiling(self) -> str:
+        """Writes the Chrome trace, and returns its file's name; or "" if there is nothing to write."""
+        if not self._profiling_since:
+            return ""
+        seconds, rest = divmod(self._profiling_since, 10**9)
+        stamp = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(seconds))
+        name = f"{os.fspath(self._settings.profile_file_prefix)}_{stamp}_{rest // 1000:06}.json"
+        # Opened first, so that the events are still there if that fails.
+        with Path(name).open("w", encoding="utf-8") as file:
+            file.write(self._end_profiling())
+        self._profiling_since = 0
+        return name
+
+    def _listed(self, wishes: list[Choice]) -> list[Choice]:
+        listed = _overrides.current.apply(wishes or _options.preferred_by_policy(self._settings))
+        return with_cpu(listed) if _options.allows_cpu_fallback(self._settings) else listed
+
+    def _note_providers(self) -> None:
         # Attributes and not properties, because subclasses assign to them.
-        self._provider_options = self.get_provider_options()
-        self._providers = self.get_providers()
+        listed = _core.Session._get_providers(self)
+        self._providers = [name for name, _ in listed]
+        self._provider_options = dict(reversed(listed))
+        if _overrides.current.explain:
+            print(f"{self._model_path or 'A model from bytes'}:\n{self.placement()}", file=sys.stderr)

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/profiler.h"
 
 #include "ops/inference.h"
 
@@ -28,8 +29,7 @@ void require_planned_type(const Slot& slot, DataType type) {
 }  // namespace
 
 void check_not_terminated(const RunOptions* options) {
-  require(options == nullptr || !options->terminate.load(std::memory_order_relaxed), ErrorCode::Fail,
-          "The run was ended because its terminate flag is set");
+  require(!is_terminated(options), ErrorCode::Fail, "The run was ended because its terminate flag is set");
 }
 
 Binding::Binding(const Segment& segment, const Frame& frame)
@@ -224,11 +224,21 @@ void Binding::place_memory(Frame& frame, Arena& arena) {
   for (const int slot : moving_) TensorStorage::point_at(tensors_[slot], memory_of(slot, frame));
 }
 
+void Binding::launch_timed(BoundStep& bound) const {
+  const Node& node = *bound.step->node;
+  const std::string& name = node.name.empty() && node.output() != nullptr ? node.output()->name : node.name;
+  Profiler::time(ProfileEvent::Kind::Node, name, node.op_type, [&] {
+    bound.launch.run(bound.scratch);
+    if (segment_.device != nullptr) segment_.device->finish();
+  });
+}
+
 void Binding::launch(std::span<BoundStep> steps, const RunOptions* options) {
+  const bool is_timed = Profiler::current() != nullptr;
   for (BoundStep& bound : steps) {
     check_not_terminated(options);
     try {
-      bound.launch.run(bound.scratch);
+      is_timed ? launch_timed(bound) : bound.launch.run(bound.scratch);
     } catch (...) {
       bound.step->node->rethrow_named();
     }
@@ -247,7 +257,8 @@ void Binding::launch_on_device(const RunOptions* options) {
     if (address.buffer != nullptr) addresses.emplace_back(address.buffer->handle(), address.offset);
   }
   const auto launch_rest = [&] { launch({first_replayed, steps_.end()}, options); };
-  steps_.end() - first_replayed > 1 ? replays_.run(*segment_.device, addresses, launch_rest) : launch_rest();
+  const bool may_replay = steps_.end() - first_replayed > 1 && Profiler::current() == nullptr;
+  may_replay ? replays_.run(*segment_.device, addresses, launch_rest) : launch_rest();
 
   for (const BoundStep& bound : std::span(steps_.begin(), first_replayed)) {
     try {

@@ -13,6 +13,11 @@ namespace turnout {
 
 using Frame = std::vector<Value>;
 
+inline bool is_terminated(const RunOptions* options) {
+  return options != nullptr && (options->terminate.load(std::memory_order_relaxed) ||
+                                (options->should_stop != nullptr && options->should_stop()));
+}
+
 /// Throws if the caller has asked for the run to end.
 void check_not_terminated(const RunOptions* options);
 
@@ -48,6 +53,7 @@ class Binding {
   void place_tensors();
   void place_memory(Frame& frame, Arena& arena);
   void launch(std::span<BoundStep> steps, const RunOptions* options);
+  void launch_timed(BoundStep& bound) const;
   void launch_on_device(const RunOptions* options);
   const Tensor& memory_of(int slot, const Frame& frame) const;
 

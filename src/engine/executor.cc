@@ -1,5 +1,7 @@
 #include "engine/executor.h"
 
+#include "base/profiler.h"
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -92,7 +94,13 @@ void Executor::run_dynamic(const DynamicStep& step, std::vector<Executor>& regio
     return regions[region].run(std::move(arguments), options);
   };
   try {
-    step.node->op->evaluate_dynamic({inputs, outputs, step.node->capture_count, run_region, options});
+    const Node& node = *step.node;
+    const auto evaluate = [&] {
+      node.op->evaluate_dynamic({inputs, outputs, node.capture_count, run_region, options});
+    };
+    // The time of a node that only runs others is theirs.
+    const bool does_own_work = node.regions.empty() && node.origin >= 0;
+    does_own_work ? Profiler::time(ProfileEvent::Kind::Node, node.name, node.op_type, evaluate) : evaluate();
   } catch (...) {
     step.node->rethrow_named();
   }

@@ -129,6 +129,7 @@ Dimension parse_dimension(std::string_view bytes) {
     // Some exporters write -1 for a size that is open.
     if (field.number() == 1 && field.integer() >= 0) dimension.size = field.integer();
     if (field.number() == 2) dimension.name = field.text();
+    if (field.number() == 3) dimension.denotation = field.text();
   });
   return dimension;
 }

@@ -38,7 +38,8 @@ std::string_view likely_cause(std::string_view bytes) {
   return "It seems to be some other kind of file.";
 }
 
-Model read(std::span<const std::byte> content, const std::shared_ptr<const MappedFile>& file) {
+Model read(std::span<const std::byte> content, const std::shared_ptr<const MappedFile>& file,
+           const OutsideData& outside) {
   const std::string_view bytes(reinterpret_cast<const char*>(content.data()), content.size());
   const std::string label = file != nullptr ? fmt::format("'{}'", printable(file->path().string())) : "The buffer";
   require(!bytes.empty(), ErrorCode::InvalidArgument, "{} is empty, but an ONNX model was expected", label);
@@ -50,7 +51,7 @@ Model read(std::span<const std::byte> content, const std::shared_ptr<const Mappe
     fail(error.code(), "{} is not a valid ONNX model: {}. {}", label, error.what(), likely_cause(bytes));
   }
   require_support(source);
-  TensorReader tensors(file);
+  TensorReader tensors(file, outside);
   Model model = build_model(source, tensors);
   if (file != nullptr) file->release(content);
   return model;
@@ -58,11 +59,11 @@ Model read(std::span<const std::byte> content, const std::shared_ptr<const Mappe
 
 }  // namespace
 
-Model read_model(const std::filesystem::path& path) {
+Model read_model(const std::filesystem::path& path, const OutsideData& outside) {
   const auto file = std::make_shared<const MappedFile>(path);
-  return read(file->bytes(), file);
+  return read(file->bytes(), file, outside);
 }
 
-Model read_model(std::span<const std::byte> bytes) { return read(bytes, nullptr); }
+Model read_model(std::span<const std::byte> bytes, const OutsideData& outside) { return read(bytes, nullptr, outside); }
 
 }  // namespace turnout

@@ -7,6 +7,7 @@
 
 #include "graph/graph.h"
 #include "graph/origin.h"
+#include "onnx/tensor_reader.h"
 #include "turnout/model_info.h"
 
 namespace turnout {
@@ -26,9 +27,9 @@ struct Model {
 };
 
 /// Large constants stay in the mapped file, or in its external data files.
-Model read_model(const std::filesystem::path& path);
+Model read_model(const std::filesystem::path& path, const OutsideData& outside = {});
 
 /// Large constants point into `bytes`.
-Model read_model(std::span<const std::byte> bytes);
+Model read_model(std::span<const std::byte> bytes, const OutsideData& outside = {});
 
 }  // namespace turnout

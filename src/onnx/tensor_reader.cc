@@ -118,7 +118,8 @@ ConstantPtr TensorReader::read(std::string_view message) {
     constant = std::make_shared<const Constant>(decode(stored));
   } catch (const Error& error) {
     // An impossible shape is a fault of the model here, not of an argument.
-    const bool is_bad_shape = error.code() == ErrorCode::InvalidArgument && !(stored.is_external && !model_file_);
+    const bool is_bad_shape = error.code() == ErrorCode::InvalidArgument && !(stored.is_external && !outside_.folder) &&
+                              !outside_.replacements.contains(stored.name);
     fail(is_bad_shape ? ErrorCode::InvalidGraph : error.code(), "The tensor '{}': {}", stored.name, error.what());
   }
   return constant;
@@ -127,6 +128,12 @@ ConstantPtr TensorReader::read(std::string_view message) {
 Constant TensorReader::decode(const Stored& stored) {
   const DataType type = require_data_type(stored.type);
   require(stored.shape.size() <= 64, ErrorCode::InvalidGraph, "its rank is above 64");
+  if (const auto found = outside_.replacements.find(stored.name); found != outside_.replacements.end()) {
+    const Tensor& given = found->second;
+    if (given.type() == type && given.shape() == stored.shape) return Constant(given.clone());
+    fail(ErrorCode::InvalidArgument, "it is a tensor({}) of shape {}, but the options give a tensor({}) of shape {}",
+         type_name(type), to_string(stored.shape), type_name(given.type()), to_string(given.shape()));
+  }
   if (stored.is_external) return read_external(stored, type);
   if (stored.raw) return from_raw(type, stored.shape, as_span(*stored.raw), model_file_);
   if (type == DataType::String) {
@@ -142,7 +149,7 @@ Constant TensorReader::decode(const Stored& stored) {
 }
 
 Constant TensorReader::read_external(const Stored& stored, DataType type) {
-  require(model_file_ != nullptr, ErrorCode::InvalidArgument,
+  require(outside_.folder.has_value(), ErrorCode::InvalidArgument,
           "it is stored in another file, so the model must be loaded by its path, not from bytes");
   const auto size_or = [&](std::string_view key, uint64_t fallback) {
     const auto entry = stored.external.find(key);
@@ -171,7 +178,7 @@ const std::shared_ptr<const MappedFile>& TensorReader::external_file(std::string
     fail(ErrorCode::InvalidGraph, "its external data must be a file inside the model's folder, but is at '{}'", shown);
   }
   std::shared_ptr<const MappedFile>& file = external_files_[relative];
-  if (file == nullptr) file = std::make_shared<const MappedFile>(model_file_->path().parent_path() / relative);
+  if (file == nullptr) file = std::make_shared<const MappedFile>(*outside_.folder / relative);
   return file;
 }
 

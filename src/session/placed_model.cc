@@ -56,6 +56,17 @@ std::set<size_t> PlacedModel::used_candidates() const {
   return positions;
 }
 
+std::vector<bool> PlacedModel::inputs_for_devices() const {
+  const auto leaves_it_there = [this](const Node* user) {
+    const Decision* decision = assignment_.find(*user);
+    return user->op->traits().reads_only_shapes || (user->regions.empty() && decision != nullptr &&
+                                                    assignment_.location_of_candidate(decision->candidate) != kHost);
+  };
+  std::vector<bool> answers;
+  for (const Edge* input : graph_.inputs()) answers.push_back(std::ranges::all_of(input->users(), leaves_it_there));
+  return answers;
+}
+
 std::vector<std::string> PlacedModel::warnings(const std::vector<ProviderChoice>& asked) const {
   return asked.empty() ? std::vector<std::string>() : fallback_warnings(assignment_, origins_);
 }

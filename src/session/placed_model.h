@@ -23,6 +23,8 @@ class PlacedModel {
   Placement report() const;
   /// The positions of those that have work.
   std::set<size_t> used_candidates() const;
+  /// For each input, whether it may be handed over in a device's memory.
+  std::vector<bool> inputs_for_devices() const;
   /// None if nothing was asked for.
   std::vector<std::string> warnings(const std::vector<ProviderChoice>& asked) const;
   std::unique_ptr<Runner> compile() &&;

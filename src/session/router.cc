@@ -4,6 +4,9 @@
 
 #include "base/blame.h"
 #include "base/error.h"
+#include "base/profiler.h"
+#include "session/storage.h"
+#include "tensor/device.h"
 
 namespace turnout {
 namespace {
@@ -179,17 +182,59 @@ void Router::fill_in_defaults(std::vector<Value>& inputs) {
   }
 }
 
-std::vector<Value> Router::run(std::vector<Value> inputs, const RunOptions* options) {
+void Router::serve(std::vector<Value>& inputs, FunctionRef<void(const Route&)> run) {
   // Old exporters list every weight as an input. So defaults are compiled as constants, and a second program only if a
   // run does replace one.
   const Defaults defaults = inputs.size() == model_.inputs.size() ? Defaults::Fixed : Defaults::Replaceable;
   if (defaults == Defaults::Replaceable) fill_in_defaults(inputs);
-  std::vector<Value> outputs;
   Call(*this, defaults).serve([&](const Route& route) {
     if (defaults == Defaults::Replaceable) warn_of_placement(defaults);
-    outputs = route.can_fail ? route.runner->run(inputs, options) : route.runner->run(std::move(inputs), options);
+    const bool has_one = std::has_single_bit(route.used);
+    const Profiler::Scope scope(Profiler::current(),
+                                has_one ? std::string_view(labels_[std::countr_zero(route.used)]) : kHostName);
+    run(route);
     for (ProviderSet left = route.used; left != 0; left &= left - 1)
       runs_[std::countr_zero(left)]->fetch_add(1, std::memory_order_relaxed);
+  });
+}
+
+std::vector<Value> Router::run(std::vector<Value> inputs, const RunOptions* options) {
+  std::vector<Value> outputs;
+  serve(inputs, [&](const Route& route) {
+    std::vector<Value> results =
+        route.can_fail ? route.runner->run(inputs, options) : route.runner->run(std::move(inputs), options);
+    for (Value& result : results) {
+      if (result.is_tensor() && device_of(result.tensor()) != nullptr) result = moved_to(nullptr, result.tensor());
+    }
+    outputs = std::move(results);
+  });
+  return outputs;
+}
+
+std::vector<Value> Router::run(std::vector<Value> inputs, std::span<const Delivery> deliveries,
+                               const RunOptions* options) {
+  std::vector<Value> outputs;
+  serve(inputs, [&](const Route& route) {
+    std::vector<Value> given = inputs;
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (given[i].is_tensor() && !route.inputs_for_devices[i]) given[i] = moved_to(nullptr, given[i].tensor());
+    }
+    std::vector<Value> results = route.runner->run(std::move(given), options);
+    std::vector<Value> delivered;
+    for (const Delivery& delivery : deliveries) {
+      Value& result = results[delivery.position];
+      Device* source = result.is_tensor() ? device_of(result.tensor()) : nullptr;
+      const auto maker = std::ranges::find(route.devices, source);
+      const bool is_ours = source != nullptr && maker != route.devices.end();
+      const std::shared_ptr<Provider> provider =
+          is_ours ? route.candidates[maker - route.devices.begin()].provider : nullptr;
+      delivered.push_back(handed_over(std::move(result), delivery.device, provider));
+    }
+    // A kernel's fault must show while the run can still be repeated.
+    for (Device* device : route.devices) {
+      if (device != nullptr) blaming(device, [device] { device->finish(); });
+    }
+    outputs = std::move(delivered);
   });
   return outputs;
 }

@@ -14,7 +14,15 @@ class Router {
   /// Compiles the first route that works, and if the options say so the reserves.
   void open();
   /// `inputs` are in the graph's order; those that have a default may hold nothing.
+  /// The results are on the host.
   std::vector<Value> run(std::vector<Value> inputs, const RunOptions* options);
+
+  struct Delivery {
+    size_t position;
+    Device* device;
+  };
+  /// The inputs may be on devices. Gives these outputs, each in that memory.
+  std::vector<Value> run(std::vector<Value> inputs, std::span<const Delivery> deliveries, const RunOptions* options);
 
   std::vector<Candidate> candidates() const { return routes_.candidates(); }
   Placement placement();
@@ -29,6 +37,7 @@ class Router {
  private:
   class Call;
 
+  void serve(std::vector<Value>& inputs, FunctionRef<void(const Route&)> run);
   void warn_of_placement(Defaults defaults);
   void prepare_reserves(ProviderSet avoided);
   void fill_in_defaults(std::vector<Value>& inputs);

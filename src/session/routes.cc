@@ -73,6 +73,7 @@ std::shared_ptr<const Route> Routes::compile(Entry& entry, ProviderSet left_out,
     route->report = std::make_shared<const Placement>(placed.report());
     keep(entry,
          std::make_shared<const Outline>(Outline{route->used, route->report, placed.warnings(options_.providers)}));
+    route->inputs_for_devices = placed.inputs_for_devices();
     route->runner = std::move(placed).compile();
     for (size_t i = 0; i < route->candidates.size(); ++i) {
       Candidate& candidate = route->candidates[i];

@@ -14,6 +14,7 @@ struct Route {
   /// They outlive the runner.
   std::vector<Candidate> candidates;
   std::vector<Device*> devices;
+  std::vector<bool> inputs_for_devices;
   ProviderSet used = 0;
   /// Whether one of those can throw a ProviderError.
   bool can_fail = false;

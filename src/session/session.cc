@@ -8,8 +8,11 @@
 #include "base/error.h"
 #include "session/log.h"
 #include "session/provider_list.h"
+#include "session/settings.h"
 #include "session/signature.h"
 #include "session/state.h"
+#include "session/storage.h"
+#include "tensor/device.h"
 
 namespace turnout {
 namespace {
@@ -56,18 +59,58 @@ auto reporting_memory(const Action& action) {
   }
 }
 
+std::unique_ptr<Profiler> profiler_for(const SessionOptions& options) {
+  return options.profile ? std::make_unique<Profiler>() : nullptr;
+}
+
+template <typename Action>
+auto as_a_run(Profiler* profiler, const Action& action) {
+  const Profiler::Scope scope(profiler, {});
+  decltype(action()) result;
+  Profiler::time(ProfileEvent::Kind::Run, {}, {}, [&] { result = reporting_memory(action); });
+  return result;
+}
+
+std::vector<Router::Delivery> deliveries_for(const std::vector<BoundOutput>& wanted,
+                                             const std::vector<ValueInfo>& declared) {
+  std::vector<std::string> names;
+  names.reserve(wanted.size());
+  for (const BoundOutput& output : wanted) {
+    require(std::ranges::count(names, output.name) == 0, ErrorCode::InvalidArgument, "Output '{}' is bound twice",
+            output.name);
+    names.push_back(output.name);
+  }
+  std::vector<Router::Delivery> deliveries;
+  std::map<std::pair<std::string, int>, Device*> devices;
+  for (const size_t position : find_outputs(names, declared)) {
+    const BoundOutput& output = wanted[deliveries.size()];
+    if (output.target) {
+      deliveries.push_back({position, device_of(Storage::content(*output.target).tensor())});
+      continue;
+    }
+    const auto [entry, is_new] = devices.try_emplace({output.location.provider, output.location.device_id});
+    if (is_new) entry->second = Storage::device_at(output.location);
+    deliveries.push_back({position, entry->second});
+  }
+  return deliveries;
+}
+
 }  // namespace
 
 Session::Session(const std::filesystem::path& model, const SessionOptions& options)
-    : state_(reporting_memory([&] { return std::make_unique<State>(read_model(model), options); })) {}
+    : state_(reporting_memory([&] {
+        auto profiler = profiler_for(options);
+        return std::make_unique<State>(read_model(model, outside_data(options)), options, std::move(profiler));
+      })) {}
 
 Session Session::from_bytes(std::span<const std::byte> bytes, const SessionOptions& options) {
   return Session(reporting_memory([&] {
     // A later list of providers is compiled from the model, when the caller's bytes are gone.
-    Model model = read_model(bytes);
+    auto profiler = profiler_for(options);
+    Model model = read_model(bytes, outside_data(options));
     load_constants(model.graph);
     for (ConstantPtr& constant : model.defaults) constant = std::make_shared<const Constant>(constant->load());
-    return std::make_unique<State>(std::move(model), options);
+    return std::make_unique<State>(std::move(model), options, std::move(profiler));
   }));
 }
 
@@ -97,7 +140,7 @@ void Session::set_providers(const std::vector<ProviderChoice>& providers) {
 
 std::vector<Value> Session::run(const std::vector<Input>& inputs, const std::vector<std::string>& output_names,
                                 const RunOptions* options) const {
-  return reporting_memory([&] {
+  return as_a_run(state_->profiler(), [&] {
     const auto run_all = [&] {
       return state_->router()->run(arrange_inputs(inputs, this->inputs(), overridable_initializers()), options);
     };
@@ -107,9 +150,39 @@ std::vector<Value> Session::run(const std::vector<Input>& inputs, const std::vec
   });
 }
 
+std::vector<StoredValue> Session::run_bound(const std::vector<BoundInput>& inputs,
+                                            const std::vector<BoundOutput>& outputs, const RunOptions* options) const {
+  return as_a_run(state_->profiler(), [&] {
+    std::vector<Input> given;
+    given.reserve(inputs.size());
+    for (const BoundInput& input : inputs) given.push_back({input.name, Storage::for_a_run(input.value)});
+    const std::vector<Router::Delivery> deliveries = deliveries_for(outputs, this->outputs());
+    std::vector<Value> results =
+        state_->router()->run(arrange_inputs(given, this->inputs(), overridable_initializers()), deliveries, options);
+
+    // No target is written unless all can be.
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].target)
+        Storage::require_fit(results[i], *outputs[i].target, fmt::format("Output '{}'", outputs[i].name));
+    }
+    std::vector<StoredValue> stored;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const StoredValue result = Storage::wrap(std::move(results[i]), outputs[i].location);
+      if (outputs[i].target) outputs[i].target->assign(result);
+      stored.push_back(outputs[i].target.value_or(result));
+    }
+    return stored;
+  });
+}
+
+std::vector<ProfileEvent> Session::end_profiling() {
+  Profiler* profiler = state_->profiler();
+  return profiler != nullptr ? profiler->end() : std::vector<ProfileEvent>();
+}
+
 Placement explain(const std::filesystem::path& path, const SessionOptions& options, const Assumptions& assumptions) {
   return reporting_memory([&] {
-    Model model = read_model(path);
+    Model model = read_model(path, outside_data(options));
     require_known_dimensions(model.inputs, options.dimensions);
     const SessionOptions applied = apply_options(options, model);
     fix_shapes(model.inputs, assumptions.examples);

@@ -13,6 +13,7 @@ namespace turnout {
 namespace {
 
 constexpr std::string_view kNoCpuFallback = "session.disable_cpu_ep_fallback";
+constexpr std::string_view kDataFolder = "session.model_external_initializers_file_folder_path";
 
 // onnxruntime's keys. They tune machinery that Turnout does not have.
 constexpr std::string_view kIgnoredConfig[] = {
@@ -160,15 +161,22 @@ ProviderOptions read_provider_options(const ProviderEntry& entry, const std::map
 
 void check_config(const SessionOptions& options) {
   std::vector<std::string_view> known(std::begin(kIgnoredConfig), std::end(kIgnoredConfig));
-  known.push_back(kNoCpuFallback);
+  known.insert(known.end(), {kNoCpuFallback, kDataFolder});
   for (const auto& [key, value] : options.config) {
     // These two families are open: onnxruntime's providers and its mixture-of-experts kernels make up their own keys.
     if (contains(kIgnoredConfig, key) || key.starts_with("ep.") || key.starts_with("session.moe")) {
       log(options, {LogLevel::Info, fmt::format("The config entry '{}' has no effect in Turnout.", key)});
-    } else if (key != kNoCpuFallback) {
+    } else if (key != kNoCpuFallback && key != kDataFolder) {
       warn_of_unknown("There is no config entry", key, known, options);
     }
   }
+}
+
+OutsideData outside_data(const SessionOptions& options) {
+  OutsideData outside = {options.initializers};
+  if (const auto entry = options.config.find(std::string(kDataFolder)); entry != options.config.end())
+    outside.folder = entry->second;
+  return outside;
 }
 
 bool forbids_cpu_fallback(const SessionOptions& options) {

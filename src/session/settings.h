@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "onnx/tensor_reader.h"
 #include "providers/hosting.h"
 
 namespace turnout {
@@ -24,6 +25,9 @@ ProviderOptions read_provider_options(const ProviderEntry& entry, const std::map
 
 /// Does the same for the session's config entries.
 void check_config(const SessionOptions& options);
+
+/// From the options' initializers, and the config.
+OutsideData outside_data(const SessionOptions& options);
 
 /// Whether the config keeps the CPU out of the default list.
 bool forbids_cpu_fallback(const SessionOptions& options);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "tensor/device.h"
 
 namespace turnout {
 namespace {
@@ -59,8 +60,8 @@ void check_elements(const ValueInfo& declared, const Value& value) {
     fail(ErrorCode::InvalidArgument, "Input '{}' has the wrong type: expected {}, got tensor({})", declared.name,
          declared.type, type_name(tensor.type()));
   }
-  require(tensor.data() != nullptr || tensor.size() == 0, ErrorCode::InvalidArgument, "Input '{}' points to no memory",
-          declared.name);
+  require(tensor.data() != nullptr || tensor.size() == 0 || device_of(tensor) != nullptr, ErrorCode::InvalidArgument,
+          "Input '{}' points to no memory", declared.name);
 }
 
 void check_shape(const std::string& name, const std::vector<Dimension>& expected, const Shape& shape) {
@@ -91,15 +92,16 @@ Fact input_fact(const ValueInfo& input) {
   return fact;
 }
 
-void fix_dimensions(std::vector<ValueInfo>& values, const std::map<std::string, int64_t>& sizes) {
+void fix_dimensions(std::vector<ValueInfo>& values, const std::map<std::string, int64_t>& sizes,
+                    std::string Dimension::*key) {
   for (const auto& [name, size] : sizes) {
     require(size >= 0, ErrorCode::InvalidArgument, "The dimension '{}' cannot have the size {}", name, size);
   }
   for (ValueInfo& value : values) {
     if (!value.shape) continue;
     for (Dimension& dimension : *value.shape) {
-      const auto fixed = sizes.find(dimension.name);
-      if (!dimension.name.empty() && fixed != sizes.end()) dimension = {fixed->second, {}};
+      const auto fixed = sizes.find(dimension.*key);
+      if (!(dimension.*key).empty() && !dimension.size && fixed != sizes.end()) dimension = {fixed->second, {}};
     }
   }
 }

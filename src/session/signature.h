@@ -13,7 +13,8 @@ namespace turnout {
 Fact input_fact(const ValueInfo& input);
 
 /// Gives named dimensions the sizes that the options ask for.
-void fix_dimensions(std::vector<ValueInfo>& values, const std::map<std::string, int64_t>& sizes);
+void fix_dimensions(std::vector<ValueInfo>& values, const std::map<std::string, int64_t>& sizes,
+                    std::string Dimension::*key = &Dimension::name);
 
 /// Throws InvalidArgument for a name that no input has.
 void require_known_dimensions(const std::vector<ValueInfo>& inputs, const std::map<std::string, int64_t>& sizes);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/blame.h"
+#include "base/profiler.h"
 #include "placement/groups.h"
 #include "providers/engine_program.h"
 #include "providers/runner.h"
@@ -21,18 +22,26 @@ struct JoiningOperator : Operator {
 };
 
 struct RunGroup final : JoiningOperator {
-  RunGroup(const Provider* provider, std::unique_ptr<Program> program)
-      : provider(provider), runner(std::move(program)) {}
+  RunGroup(const Candidate& candidate, std::unique_ptr<Program> program)
+      : provider(candidate.provider.get()), label(candidate.label), runner(std::move(program)) {}
 
   void evaluate_dynamic(const DynamicOperands& operands) const override {
     std::vector<Value> inputs;
     inputs.reserve(operands.inputs.size());
     for (const Value* input : operands.inputs) inputs.push_back(*input);
+    Profiler* profiler = Profiler::current();
+    const Profiler::Scope scope(profiler, label);
+    const int64_t recorded = Profiler::recorded();
+    const auto start = profiler != nullptr ? Profiler::Clock::now() : Profiler::Clock::time_point();
     std::ranges::move(blaming(provider, [&] { return runner.run(std::move(inputs), operands.options); }),
                       operands.outputs.begin());
+    // What goes on inside a plugin or a worker cannot be seen.
+    if (profiler != nullptr && Profiler::recorded() == recorded)
+      profiler->record(ProfileEvent::Kind::Node, label, "Subgraph", start);
   }
 
   const Provider* provider;
+  std::string label;
   mutable Runner runner;
 };
 
@@ -115,7 +124,8 @@ class Joiner {
       for (const Node* node : group.nodes) add_host_node(*node);
     }
     const std::vector<int> locations = assignment_.locations_of_outputs(owner);
-    for (size_t i = 0; i < locations.size(); ++i) joined_.add_output(at(graph.outputs()[i], locations[i]));
+    for (size_t i = 0; i < locations.size(); ++i)
+      joined_.add_output(at(graph.outputs()[i], owner != nullptr ? std::optional(locations[i]) : std::nullopt));
     return std::move(joined_);
   }
 
@@ -173,7 +183,7 @@ class Joiner {
     const Candidate& candidate = assignment_.candidates()[group.candidate];
     Provider* provider = candidate.provider.get();
     auto op = std::make_shared<RunGroup>(
-        provider, blaming(provider, [&] { return provider->compile(std::move(part.graph), options_); }));
+        candidate, blaming(provider, [&] { return provider->compile(std::move(part.graph), options_); }));
     joined_.add_node("Subgraph", std::move(op), std::move(inputs), define(part.outputs))->name = candidate.label;
   }
 

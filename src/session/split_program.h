@@ -7,7 +7,7 @@
 namespace turnout {
 
 /// Compiles each group of nodes on its provider, and joins them in a program on the host that also makes the copies and
-/// steers If and Loop. Its results are on the host. `graph` is the one that was placed.
+/// steers If and Loop. Its results stay where they were computed. `graph` is the one that was placed.
 std::unique_ptr<Program> compile_placed(Graph& graph, const Assignment& assignment, const CompileOptions& options);
 
 }  // namespace turnout

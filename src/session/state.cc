@@ -25,14 +25,21 @@ SessionOptions apply_options(SessionOptions options, Model& model) {
           "The number of threads must be from 0 (all cores) to {}, but is {}", kMostThreads, options.threads);
   if (options.threads == 0) options.threads = usable_cores();
   check_config(options);
-  fix_dimensions(model.inputs, options.dimensions);
-  fix_dimensions(model.outputs, options.dimensions);
+  options.initializers.clear();
+  for (std::vector<ValueInfo>* values : {&model.inputs, &model.outputs}) {
+    fix_dimensions(*values, options.dimensions);
+    fix_dimensions(*values, options.denoted_dimensions, &Dimension::denotation);
+  }
   return options;
 }
 
-Session::State::State(Model model, SessionOptions options)
-    : model_(std::move(model)), options_(apply_options(std::move(options), model_)), monitor_(options_) {
+Session::State::State(Model model, SessionOptions options, std::unique_ptr<Profiler> profiler)
+    : model_(std::move(model)),
+      options_(apply_options(std::move(options), model_)),
+      monitor_(options_),
+      profiler_(std::move(profiler)) {
   set_providers(options_.providers);
+  if (profiler_ != nullptr) profiler_->record(ProfileEvent::Kind::Load, {}, {}, profiler_->origin);
 }
 
 Session::State::~State() { let_go_of(std::move(router_)); }

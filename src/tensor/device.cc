@@ -4,6 +4,7 @@
 
 #include "base/blame.h"
 #include "base/error.h"
+#include "base/profiler.h"
 
 namespace turnout {
 namespace {
@@ -49,13 +50,26 @@ Tensor allocate_on(Device* device, DataType type, Shape shape) {
 
 Tensor moved_to(Device* device, const Tensor& tensor) {
   Device* source = device_of(tensor);
-  if (source == device) return tensor;
-  if (source == nullptr) return uploaded(*device, tensor.type(), tensor.shape(), tensor.data());
+  if (source == device || (source != nullptr && device != nullptr && source->memory_space() == device->memory_space()))
+    return tensor;
+  if (source == nullptr) {
+    Tensor copy;
+    Profiler::time(ProfileEvent::Kind::Copy, "to the device", "MemcpyFromHost",
+                   [&] { copy = uploaded(*device, tensor.type(), tensor.shape(), tensor.data()); });
+    return copy;
+  }
   Tensor on_host(tensor.type(), tensor.shape());
   // One provider may fetch from another's device.
+  const auto download = [&] { source->download(address_of(tensor), on_host.data(), on_host.byte_size()); };
   if (on_host.size() != 0)
-    blaming(source, [&] { source->download(address_of(tensor), on_host.data(), on_host.byte_size()); });
+    Profiler::time(ProfileEvent::Kind::Copy, "to the host", "MemcpyToHost", [&] { blaming(source, download); });
   return moved_to(device, on_host);
+}
+
+void Device::copy(DeviceAddress source, DeviceAddress target, size_t bytes) {
+  std::vector<std::byte> staged(bytes);
+  download(source, staged.data(), bytes);
+  upload(staged.data(), target, bytes);
 }
 
 Tensor Device::hold(const ConstantPtr& constant) {

@@ -49,6 +49,18 @@ class Device {
   virtual void upload(const void* source, DeviceAddress target, size_t bytes) = 0;
   /// Returns once the bytes have arrived.
   virtual void download(DeviceAddress source, void* target, size_t bytes) = 0;
+  /// Equal for devices whose kernels can read each other's buffers.
+  virtual const void* memory_space() const { return this; }
+  /// Within that space. It need not have happened when this returns.
+  virtual void copy(DeviceAddress source, DeviceAddress target, size_t bytes);
+  /// Waits for all that is queued, and throws if any of it failed.
+  virtual void finish() {}
+  /// Waits for what other libraries have queued on the same hardware.
+  virtual void await_others() {}
+  /// Between buffers and the pointers that other libraries use. Both give null if this memory has none.
+  virtual std::shared_ptr<DeviceBuffer> adopt(void* /*pointer*/) { return nullptr; }
+  virtual void* pointer_to(DeviceAddress /*address*/) const { return nullptr; }
+
   /// Records what `launches` queues, and runs none of it. Null if the device cannot.
   virtual std::unique_ptr<Recording> record(FunctionRef<void()> /*launches*/) { return nullptr; }
 

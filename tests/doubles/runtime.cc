@@ -28,6 +28,7 @@ using Graph = std::vector<Work>;
 
 bool is_initialized = false;
 std::map<const char*, size_t> pinned;
+std::vector<Stream*> streams;
 int contexts[kDevices] = {0, 1};
 
 void require_device(int device) {
@@ -88,7 +89,17 @@ void copy_to_host(void* to, void* from, size_t bytes, void* stream) {
   });
 }
 
-void create_stream(void** stream, unsigned /*flags*/) { *stream = new Stream{current_device()}; }
+void copy_on_device(void* to, void* from, size_t bytes, void* stream) {
+  Stream::from(stream).queue([=, device = current_device()] {
+    std::vector<char> staged(bytes);
+    const Location source = locate(from, bytes, device);
+    const Location target = locate(to, bytes, device);
+    read_buffer(source.buffer, source.offset, staged.data(), bytes);
+    write_buffer(target.buffer, target.offset, staged.data(), bytes);
+  });
+}
+
+void create_stream(void** stream, unsigned /*flags*/) { *stream = streams.emplace_back(new Stream{current_device()}); }
 
 Stream& not_capturing(void* handle) {
   require(!Stream::from(handle).capture, kNotWhileCapturing);
@@ -96,6 +107,12 @@ Stream& not_capturing(void* handle) {
 }
 
 void await_stream(void* stream) { not_capturing(stream).run_until(Stream::from(stream).queued); }
+
+void await_device() {
+  for (Stream* stream : streams) {
+    if (stream->device == current_device()) await_stream(stream);
+  }
+}
 
 void create_event(void** event, unsigned /*flags*/) {
   current_device();
@@ -211,6 +228,8 @@ DOUBLE_EXPORT_BOTH(release, cuMemFree_v2, hipFree)
 DOUBLE_EXPORT_BOTH(allocate_pinned, cuMemHostAlloc, hipHostMalloc)
 DOUBLE_EXPORT_BOTH(copy_to_device, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync)
 DOUBLE_EXPORT_BOTH(copy_to_host, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)
+DOUBLE_EXPORT_BOTH(copy_on_device, cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync)
+DOUBLE_EXPORT_BOTH(await_device, cuCtxSynchronize, hipDeviceSynchronize)
 DOUBLE_EXPORT_BOTH(create_stream, cuStreamCreate, hipStreamCreateWithFlags)
 DOUBLE_EXPORT_BOTH(await_stream, cuStreamSynchronize, hipStreamSynchronize)
 DOUBLE_EXPORT_BOTH(create_event, cuEventCreate, hipEventCreateWithFlags)

@@ -29,10 +29,10 @@ class Accelerator final : public Provider, public Device {
 
   std::shared_ptr<DeviceBuffer> allocate(size_t bytes) override { return std::make_shared<Buffer>(*this, bytes); }
   void upload(const void* source, DeviceAddress target, size_t bytes) override {
-    copy(source, resolve(target, bytes), bytes);
+    move(source, resolve(target, bytes), bytes);
   }
   void download(DeviceAddress source, void* target, size_t bytes) override {
-    copy(resolve(source, bytes), target, bytes);
+    move(resolve(source, bytes), target, bytes);
   }
 
  private:
@@ -47,7 +47,7 @@ class Accelerator final : public Provider, public Device {
     Accelerator& owner;
   };
 
-  void copy(const void* source, void* target, size_t bytes) {
+  void move(const void* source, void* target, size_t bytes) {
     std::memcpy(target, source, bytes);
     ++traffic_.copies;
     traffic_.bytes += static_cast<int64_t>(bytes);

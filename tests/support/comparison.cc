@@ -1,5 +1,7 @@
 #include "support/comparison.h"
 
+#include "tensor/device.h"
+
 #include <cmath>
 #include <cstring>
 
@@ -41,7 +43,8 @@ std::string first_difference(const std::vector<Value>& actual, const std::vector
                              double magnitude) {
   if (actual.size() != expected.size()) return fmt::format("{} outputs, not {}", actual.size(), expected.size());
   for (size_t i = 0; i < expected.size(); ++i) {
-    const std::string difference = tensor_difference(actual[i].tensor(), expected[i].tensor(), tolerance, magnitude);
+    const std::string difference =
+        tensor_difference(moved_to(nullptr, actual[i].tensor()), expected[i].tensor(), tolerance, magnitude);
     if (!difference.empty()) return fmt::format("output {} {}", i, difference);
   }
   return "";

@@ -83,6 +83,12 @@ class Driver {
   virtual void download(Address source, void* target, size_t bytes) = 0;
   /// Waits until the queue is empty.
   virtual void drain() noexcept = 0;
+  /// As in Device. Copies are within the device; false if the driver makes none.
+  virtual bool copy(Address /*source*/, Address /*target*/, size_t /*bytes*/) { return false; }
+  virtual void finish() { drain(); }
+  virtual void await_others() {}
+  /// Whether a Memory is a pointer that other libraries understand.
+  virtual bool has_pointers() const { return false; }
 
   /// The text is whole, with the prelude in it.
   virtual std::unique_ptr<Function> compile(const Source& source) = 0;

@@ -50,6 +50,18 @@ void GpuDevice::download(DeviceAddress source, void* target, size_t bytes) {
   driver().download(driver_address(source), target, bytes);
 }
 
+void GpuDevice::copy(DeviceAddress source, DeviceAddress target, size_t bytes) {
+  if (!driver().copy(driver_address(source), driver_address(target), bytes)) Device::copy(source, target, bytes);
+}
+
+std::shared_ptr<DeviceBuffer> GpuDevice::adopt(void* pointer) {
+  return driver().has_pointers() ? std::make_shared<Buffer>(*this, pointer) : nullptr;
+}
+
+void* GpuDevice::pointer_to(DeviceAddress address) const {
+  return driver().has_pointers() ? static_cast<std::byte*>(driver_address(address).memory) + address.offset : nullptr;
+}
+
 bool GpuDevice::prefers_blas(double multiplications) const {
   const std::optional<int64_t>& least = settings_.least_blas_work;
   return least && multiplications > 0 && multiplications >= static_cast<double>(*least) && driver().has_blas();

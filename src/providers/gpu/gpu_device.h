@@ -42,6 +42,12 @@ class GpuDevice final : public Device {
   void upload(const void* source, DeviceAddress target, size_t bytes) override;
   void download(DeviceAddress source, void* target, size_t bytes) override;
 
+  const void* memory_space() const override { return &context_; }
+  void copy(DeviceAddress source, DeviceAddress target, size_t bytes) override;
+  void finish() override { driver().finish(); }
+  void await_others() override { driver().await_others(); }
+  std::shared_ptr<DeviceBuffer> adopt(void* pointer) override;
+  void* pointer_to(DeviceAddress address) const override;
   std::unique_ptr<Recording> record(FunctionRef<void()> launches) override {
     return settings_.replays ? driver().record(launches) : nullptr;
   }

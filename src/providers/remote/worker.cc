@@ -92,7 +92,7 @@ void Worker::await_answer(Channel& channel, const Call& call) {
     if (arrival == Socket::Arrival::Notice) return;
     const ChildProcess::State state = process_->state();
     if (arrival == Socket::Arrival::Closed || state == ChildProcess::State::Ended) fail_as_ended();
-    if (call.options != nullptr && call.options->terminate) {
+    if (is_terminated(call.options)) {
       channel.run_options().terminate = true;
       check_not_terminated(&channel.run_options());
     }

@@ -83,6 +83,16 @@ class OpenClDriver final : public Driver {
   }
 
   void drain() noexcept override { api_.clFinish(queue_.get()); }
+  void finish() override { check(api_.clFinish(queue_.get()), "clFinish"); }
+
+  bool copy(Address source, Address target, size_t bytes) override {
+    // The driver refuses ranges that overlap.
+    if (source.memory == target.memory) return false;
+    check(api_.clEnqueueCopyBuffer(queue_.get(), buffer_of(source), buffer_of(target), source.offset, target.offset,
+                                   bytes, 0, nullptr, nullptr),
+          "clEnqueueCopyBuffer");
+    return true;
+  }
 
   std::unique_ptr<Function> compile(const Source& source) override {
     const char* text = source.text.c_str();

@@ -20,6 +20,8 @@
   CALL(allocate_pinned, cuMemHostAlloc, hipHostMalloc, int(void** memory, size_t bytes, unsigned flags)) \
   CALL(copy_to_device, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, int(void* to, void* from, size_t bytes, void* stream)) \
   CALL(copy_to_host, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, int(void* to, void* from, size_t bytes, void* stream)) \
+  CALL(copy_on_device, cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync, int(void* to, void* from, size_t bytes, void* stream)) \
+  CALL(await_device, cuCtxSynchronize, hipDeviceSynchronize, int()) \
   CALL(create_stream, cuStreamCreate, hipStreamCreateWithFlags, int(void** stream, unsigned flags)) \
   CALL(await_stream, cuStreamSynchronize, hipStreamSynchronize, int(void* stream)) \
   CALL(create_event, cuEventCreate, hipEventCreateWithFlags, int(void** event, unsigned flags)) \

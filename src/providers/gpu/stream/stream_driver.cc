@@ -122,6 +122,26 @@ void StreamDriver::drain() noexcept {
   });
 }
 
+bool StreamDriver::copy(Address source, Address target, size_t bytes) {
+  const OnDevice current(*vendor_);
+  const std::lock_guard lock(queue_mutex_);
+  runtime_.check(runtime_.copy_on_device(pointer_to(target), pointer_to(source), bytes, stream_), "copying");
+  return true;
+}
+
+void StreamDriver::finish() {
+  const OnDevice current(*vendor_);
+  const std::lock_guard lock(queue_mutex_);
+  runtime_.check(runtime_.await_stream(stream_), "waiting for results");
+}
+
+void StreamDriver::await_others() {
+  const OnDevice current(*vendor_);
+  // The lock keeps this from spoiling a recording of our own.
+  const std::lock_guard lock(queue_mutex_);
+  runtime_.check(runtime_.await_device(), "waiting for the device");
+}
+
 StreamDriver::Stage& StreamDriver::next_stage() {
   Stage& stage = stages_[turn_++ % stages_.size()];
   runtime_.check(runtime_.await_event(stage.done), "waiting for a copy");

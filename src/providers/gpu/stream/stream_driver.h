@@ -53,6 +53,10 @@ class StreamDriver final : public Driver {
   void upload(const void* source, Address target, size_t bytes) override;
   void download(Address source, void* target, size_t bytes) override;
   void drain() noexcept override;
+  bool copy(Address source, Address target, size_t bytes) override;
+  void finish() override;
+  void await_others() override;
+  bool has_pointers() const override { return true; }
 
   std::unique_ptr<Function> compile(const Source& source) override;
   std::unique_ptr<Function> load(const Source& source, std::string_view binary) override;

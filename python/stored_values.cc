@@ -1,0 +1,133 @@
+#include "stored_values.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "arrays.h"
+#include "gil.h"
+#include "turnout/turnout.h"
+#include "values.h"
+
+namespace turnout::python {
+namespace {
+
+using Place = std::pair<std::string, int>;
+using Foreign = nb::ndarray<nb::ro>;
+
+Location location_of(const Place& place) { return {place.first, place.second}; }
+
+/// The last copy of a tensor may go on any thread.
+std::shared_ptr<const void> keeping(nb::object object) {
+  return {object.release().ptr(), [](PyObject* held) {
+            if (Py_IsInitialized() == 0) return;
+            const nb::gil_scoped_acquire locked;
+            Py_DECREF(held);
+          }};
+}
+
+StoredValue from_array(nb::object array) {
+  if (!is_array(array)) throw nb::type_error("expected a NumPy array");
+  const std::optional<Tensor> view = view_array(array);
+  if (!view) throw Error(ErrorCode::InvalidArgument, "ONNX has no type for the array's elements");
+  if (view->type() == DataType::String) return StoredValue(*view);
+  return StoredValue(Tensor::borrow(view->type(), view->shape(), view->data(), keeping(std::move(array))));
+}
+
+nb::object to_python(const StoredValue& stored) {
+  std::vector<Value> values;
+  {
+    const WithoutGil unlocked;
+    values.push_back(stored.to_host());
+  }
+  return to_list(std::move(values))[0];
+}
+
+nb::dlpack::dtype dlpack_type(DataType type) {
+  using Code = nb::dlpack::dtype_code;
+  const std::string_view name = type_name(type);
+  const auto with = [type](Code code) {
+    return nb::dlpack::dtype{static_cast<uint8_t>(code), static_cast<uint8_t>(8 * element_size(type)), 1};
+  };
+  if (type == DataType::Undefined || type == DataType::String || type > DataType::BFloat16) return {};
+  if (type == DataType::Bool || type == DataType::BFloat16)
+    return with(type == DataType::Bool ? Code::Bool : Code::Bfloat);
+  return with(name.starts_with("uint") ? Code::UInt : name.starts_with("int") ? Code::Int : Code::Float);
+}
+
+StoredValue from_dlpack(const Foreign& source) {
+  int number = static_cast<int>(DataType::BFloat16);
+  while (number > 0 && dlpack_type(static_cast<DataType>(number)) != source.dtype()) --number;
+  const int kind = source.device_type();
+  const bool is_on_host =
+      kind == nb::device::cpu::value || kind == nb::device::cuda_host::value || kind == nb::device::rocm_host::value;
+  if (number == 0 || !(is_on_host || kind == nb::device::cuda::value || kind == nb::device::rocm::value))
+    throw Error(ErrorCode::InvalidArgument, "a DLPack tensor must hold ordinary numbers, on the CPU, CUDA or ROCm");
+  int64_t stride = 1;
+  for (size_t axis = source.ndim(); source.size() != 0 && axis-- > 0;
+       stride *= static_cast<int64_t>(source.shape(axis))) {
+    if (source.shape(axis) != 1 && source.stride(axis) != stride)
+      throw Error(ErrorCode::InvalidArgument, "a DLPack tensor must be contiguous");
+  }
+  const Location location = {is_on_host                        ? "cpu"
+                             : kind == nb::device::cuda::value ? "cuda"
+                                                               : "rocm",
+                             is_on_host ? 0 : source.device_id()};
+  return StoredValue::borrow(location, static_cast<DataType>(number),
+                             Shape(source.shape_ptr(), source.shape_ptr() + source.ndim()),
+                             const_cast<void*>(source.data()), std::make_shared<const Foreign>(source));
+}
+
+nb::ndarray<nb::array_api> to_dlpack(const StoredValue& stored, int device_type) {
+  if (dlpack_type(stored.type()).bits == 0) throw nb::buffer_error("DLPack cannot carry a tensor of this type");
+  const std::vector<size_t> shape(stored.shape().begin(), stored.shape().end());
+  void* pointer = stored.pointer();
+  const nb::capsule owner(new StoredValue(stored), [](void* held) noexcept { delete static_cast<StoredValue*>(held); });
+  return {pointer,      shape.size(),
+          shape.data(), owner,
+          nullptr,      dlpack_type(stored.type()),
+          device_type,  stored.is_on_host() ? 0 : stored.location().device_id};
+}
+
+}  // namespace
+
+void bind_stored_values(nb::module_& module) {
+  using Unlocked = nb::call_guard<WithoutGil>;
+  nb::class_<StoredValue>(module, "StoredValue")
+      .def_static("from_array", from_array)
+      .def_static("from_dlpack", from_dlpack, nb::arg().noconvert())
+      .def_static(
+          "allocate",
+          [](const Place& place, int type, const Shape& shape) {
+            return StoredValue::allocate(location_of(place), static_cast<DataType>(type), shape);
+          },
+          Unlocked())
+      .def_static(
+          "borrow",
+          [](const Place& place, int type, const Shape& shape, uintptr_t pointer) {
+            return StoredValue::borrow(location_of(place), static_cast<DataType>(type), shape,
+                                       std::bit_cast<void*>(pointer));
+          },
+          Unlocked())
+      .def_prop_ro(
+          "place",
+          [](const StoredValue& stored) { return Place(stored.location().provider, stored.location().device_id); })
+      .def_prop_ro("is_on_host", &StoredValue::is_on_host)
+      .def_prop_ro("is_tensor", &StoredValue::is_tensor)
+      .def_prop_ro("element_type", [](const StoredValue& stored) { return static_cast<int>(stored.type()); })
+      .def_prop_ro("element_name", [](const StoredValue& stored) { return std::string(type_name(stored.type())); })
+      .def_prop_ro("element_size", [](const StoredValue& stored) { return element_size(stored.type()); })
+      .def_prop_ro("shape", &StoredValue::shape)
+      .def_prop_ro("pointer", [](const StoredValue& stored) { return std::bit_cast<uintptr_t>(stored.pointer()); })
+      .def(
+          "to", [](const StoredValue& stored, const Place& place) { return stored.to(location_of(place)); }, Unlocked())
+      .def("to_python", to_python)
+      .def("to_dlpack", to_dlpack)
+      .def("assign", &StoredValue::assign, Unlocked())
+      .def("await_others", &StoredValue::await_others, Unlocked());
+}
+
+}  // namespace turnout::python

@@ -1,0 +1,63 @@
+"""Runs a script or a module with Turnout in the place of onnxruntime."""
+
+import argparse
+import runpy
+import sys
+from pathlib import Path
+
+import turnout
+from turnout import _overrides
+from turnout._providers import Choice
+
+EXAMPLES = """examples:
+  python -m turnout app.py --port 8000
+  python -m turnout --providers rocm --strict --explain -m package.module"""
+
+
+def provider_list(text: str) -> list[Choice]:
+    listed = []
+    for entry in text.split(","):
+        name, *settings = entry.strip().split(":")
+        pairs = [f"device_id={each}" if each.isdigit() else each for each in settings]
+        if not name or not all("=" in pair for pair in pairs):
+            raise argparse.ArgumentTypeError(f"expected NAME or NAME:OPTION=VALUE, but got {entry!r}")
+        listed.append((name, dict(pair.split("=", 1) for pair in pairs)))
+    return listed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m turnout",
+        usage="%(prog)s [--providers LIST] [--strict] [--explain] (script.py | -m module) [arguments]",
+        description=__doc__,
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--providers", metavar="LIST", type=provider_list, help="replaces the script's, as in opencl:device_id=1,cpu"
+    )
+    parser.add_argument("--strict", action="store_true", help="makes a fallback to the CPU an error")
+    parser.add_argument("--explain", action="store_true", help="prints where each session's nodes run")
+    parser.add_argument("-m", dest="is_module", action="store_true", help="what follows is a module, not a file")
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="the script or the module, and its own arguments")
+    arguments = parser.parse_args()
+    if not arguments.command:
+        parser.error("name a script, or a module after -m")
+    target = arguments.command[0]
+    if not arguments.is_module and not Path(target).exists():
+        parser.error(f"there is no file {target!r}; commands such as run and doctor belong to the program `turnout`")
+
+    _overrides.current = _overrides.Overrides(arguments.providers, arguments.strict, arguments.explain)
+    turnout.alias_onnxruntime()
+    sys.argv = arguments.command
+    if arguments.is_module:
+        runpy.run_module(target, run_name="__main__", alter_sys=True)
+        return
+    if not sys.flags.safe_path:
+        sys.path[0] = str(Path(target).resolve().parent)
+    runpy.run_path(target, run_name="__main__")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,212 @@
+"""OrtValue and IOBinding: values that stay where they are between runs."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from turnout import _core
+from turnout._errors import InvalidArgument
+
+if TYPE_CHECKING:
+    from turnout._session import InferenceSession
+
+Place = tuple[str, int]
+HOST: Place = ("cpu", 0)
+DLPACK_CPU, DLPACK_CUDA, DLPACK_ROCM = 1, 2, 10
+
+
+def _place(device_type: str, device_id: int | None) -> Place:
+    # PyTorch's devices have no index until one is chosen.
+    name = device_type.lower()
+    return HOST if name == "cpu" else ({"hip": "rocm"}.get(name, name), operator.index(device_id or 0))
+
+
+def _type_number(element_type: Any) -> int:
+    """Takes ONNX's number, or whatever NumPy can make a dtype of."""
+    if isinstance(element_type, int):
+        return element_type
+    return _core.StoredValue.from_array(np.empty(0, element_type)).element_type
+
+
+def _sizes(shape: Sequence[int]) -> list[int]:
+    return [operator.index(size) for size in shape]
+
+
+class OrtValue:
+    """A tensor in the memory of the host or of a device; or, as an output, a sequence or a map."""
+
+    def __init__(self, stored: _core.StoredValue, declared_type: str = "") -> None:
+        self._stored = stored
+        self._declared_type = declared_type
+
+    @classmethod
+    def ortvalue_from_numpy(
+        cls, numpy_obj: Any, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+    ) -> "OrtValue":
+        """On the CPU it shares the memory of a contiguous array."""
+        return cls(_core.StoredValue.from_array(numpy_obj).to(_place(device_type, device_id)))
+
+    @classmethod
+    def ortvalue_from_numpy_with_onnx_type(cls, data: Any, onnx_element_type: int) -> "OrtValue":
+        """Reads the array's bytes as another type of the same width."""
+        dtype = _core.StoredValue.allocate(HOST, onnx_element_type, [0]).to_python().dtype
+        if dtype.itemsize != data.itemsize:
+            raise InvalidArgument(f"an array of {data.dtype} cannot be read as {dtype}")
+        return cls.ortvalue_from_numpy(data.view(dtype))
+
+    @classmethod
+    def ortvalue_from_shape_and_type(
+        cls, shape: Sequence[int], element_type: Any, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+    ) -> "OrtValue":
+        return cls(
+            _core.StoredValue.allocate(_place(device_type, device_id), _type_number(element_type), _sizes(shape))
+        )
+
+    @classmethod
+    def from_dlpack(cls, data: Any) -> "OrtValue":
+        """Shares the memory of a contiguous tensor of another library."""
+        return cls(_core.StoredValue.from_dlpack(data))
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        if self._stored.is_on_host:
+            return DLPACK_CPU, 0
+        name, device_id = self._stored.place
+        is_nvidia = name != "rocm" and any(
+            status.usable and status.name.startswith("CUDA") for status in _core.devices()
+        )
+        return DLPACK_CUDA if is_nvidia else DLPACK_ROCM, device_id
+
+    def __dlpack__(self, *, stream: Any = None, **options: Any) -> Any:
+        # No work on it is ever left queued, so the consumer's stream has nothing to wait for.
+        return self._stored.to_dlpack(self.__dlpack_device__()[0]).__dlpack__(**options)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(self.numpy(), dtype, copy=copy or None) if copy else np.asarray(self.numpy(), dtype)
+
+    def numpy(self) -> Any:
+        """A view if it is on the host, and else a copy."""
+        return self._stored.to_python()
+
+    def update_inplace(self, data: Any) -> None:
+        self._stored.assign(data._stored if isinstance(data, OrtValue) else _core.StoredValue.from_array(data))
+
+    def data_ptr(self) -> int:
+        return self._stored.pointer
+
+    def device_name(self) -> str:
+        return self._stored.place[0]
+
+    def shape(self) -> list[int]:
+        return self._stored.shape
+
+    def data_type(self) -> str:
+        return f"tensor({self._stored.element_name})" if self.is_tensor() else self._declared_type
+
+    def element_type(self) -> int:
+        return self._stored.element_type
+
+    def tensor_size_in_bytes(self) -> int:
+        return math.prod(self.shape()) * self._stored.element_size
+
+    def has_value(self) -> bool:
+        return self.is_tensor() or self.numpy() is not None
+
+    def is_tensor(self) -> bool:
+        return self._stored.is_tensor
+
+    def is_tensor_sequence(self) -> bool:
+        return "seq(tensor" in self._declared_type and self.has_value()
+
+    def is_sparse_tensor(self) -> bool:
+        return False
+
+
+def stored(value: OrtValue) -> _core.StoredValue:
+    if not isinstance(value, OrtValue):
+        raise TypeError(f"expected an OrtValue, not {type(value)}")
+    return value._stored
+
+
+class IOBinding:
+    """The inputs and outputs of `run_with_iobinding`. Binding a name again replaces it."""
+
+    def __init__(self, session: "InferenceSession") -> None:
+        self._input_names = {each.name for each in (*session.get_inputs(), *session.get_overridable_initializers())}
+        self._output_types = {each.name: each.type for each in session.get_outputs()}
+        self._inputs: dict[str, _core.StoredValue] = {}
+        self._outputs: dict[str, tuple[Place, _core.StoredValue | None]] = {}
+        self._results: list[OrtValue] = []
+
+    def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
+        self.bind_ortvalue_input(name, OrtValue.ortvalue_from_numpy(arr_on_cpu))
+
+    def bind_input(
+        self, name: str, device_type: str, device_id: int, element_type: Any, shape: Sequence[int], buffer_ptr: int
+    ) -> None:
+        """The memory must stay valid as long as it is bound."""
+        place = _place(device_type, device_id)
+        self.bind_ortvalue_input(
+            name, OrtValue(_core.StoredValue.borrow(place, _type_number(element_type), _sizes(shape), buffer_ptr))
+        )
+
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        if name not in self._input_names:
+            raise InvalidArgument(f"The model has no input named {name!r}. Its inputs are: {sorted(self._input_names)}")
+        self._inputs[name] = stored(ortvalue)
+
+    def bind_output(
+        self,
+        name: str,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        element_type: Any = None,
+        shape: Sequence[int] | None = None,
+        buffer_ptr: int | None = None,
+    ) -> None:
+        """Without a pointer, each run makes a new value on that device."""
+        place = _place(device_type, device_id)
+        if buffer_ptr is None:
+            self._outputs[name] = place, None
+        elif element_type is None or shape is None:
+            raise InvalidArgument("an output that is bound to a pointer needs its element_type and its shape")
+        else:
+            self._outputs[name] = (
+                place,
+                _core.StoredValue.borrow(place, _type_number(element_type), _sizes(shape), buffer_ptr),
+            )
+
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        self._outputs[name] = stored(ortvalue).place, stored(ortvalue)
+
+    def get_outputs(self) -> list[OrtValue]:
+        """Those of the last run, in the order in which they were first bound."""
+        return list(self._results)
+
+    def copy_outputs_to_cpu(self) -> list[Any]:
+        return [np.array(each.numpy()) if each.is_tensor() else each.numpy() for each in self._results]
+
+    def synchronize_inputs(self) -> None:
+        for value in {each.place: each for each in self._inputs.values()}.values():
+            value.await_others()
+
+    def synchronize_outputs(self) -> None:
+        """A run returns only when its outputs are complete, so there is nothing to wait for."""
+
+    def clear_binding_inputs(self) -> None:
+        self._inputs.clear()
+
+    def clear_binding_outputs(self) -> None:
+        self._outputs.clear()
+        self._results = []
+
+    def _run(self, session: _core.Session, run_options: _core.RunOptions | None) -> None:
+        if not self._outputs:
+            raise InvalidArgument("no output is bound")
+        outputs = [(name, *where) for name, where in self._outputs.items()]
+        results = session._run_bound(list(self._inputs.items()), outputs, run_options)
+        self._results = [
+            OrtValue(value, self._output_types[name]) for name, value in zip(self._outputs, results, strict=True)
+        ]

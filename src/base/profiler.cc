@@ -1,0 +1,27 @@
+#include "base/profiler.h"
+
+#include <unistd.h>
+
+#include <mutex>
+
+namespace turnout {
+
+void Profiler::record(ProfileEvent::Kind kind, std::string_view name, std::string_view op_type,
+                      Clock::time_point start) {
+  // A server that is never asked for its profile must not fill the memory with it.
+  constexpr size_t kMostEvents = 1'000'000;
+  const Clock::time_point now = Clock::now();
+  ++recorded_;
+  const std::lock_guard lock(mutex_);
+  if (has_ended_ || events_.size() == kMostEvents) return;
+  events_.push_back({kind, std::string(name), std::string(op_type), std::string(current_provider_), start - origin,
+                     now - start, gettid()});
+}
+
+std::vector<ProfileEvent> Profiler::end() {
+  const std::lock_guard lock(mutex_);
+  has_ended_ = true;
+  return std::exchange(events_, {});
+}
+
+}  // namespace turnout

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "providers/provider.h"
+#include "turnout/stored_value.h"
+
+namespace turnout {
+
+/// The library's access to a StoredValue.
+class Storage {
+ public:
+  /// The process's own share of that device; null where its provider computes in the host's memory.
+  static Device* device_at(const Location& location);
+
+  static const Value& content(const StoredValue& stored) { return stored.value_; }
+  /// As a kernel can read it, and once others have finished writing it.
+  static Value for_a_run(const StoredValue& stored);
+  static StoredValue wrap(Value value, Location location);
+  /// Throws InvalidArgument unless `target` can take the value.
+  static void require_fit(const Value& value, const StoredValue& target, std::string_view what);
+};
+
+/// A result that nothing else shares, in the memory of `device`. One that stays where it is keeps `maker` alive.
+Value handed_over(Value result, Device* device, const std::shared_ptr<Provider>& maker);
+
+}  // namespace turnout
