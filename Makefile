@@ -20,7 +20,7 @@ export PYTHONPATH := $(abspath $(BUILD))/python
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: build configure demo test test-races storm models test-models bench gpu-kit gpu-check lint format clean
+.PHONY: build configure demo test test-races storm models test-models test-clients bench gpu-kit gpu-check lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -63,6 +63,12 @@ test-models: configure models
 	@tools/setup.sh test
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_python
 	$(PYTHON) -m pytest -m exported $(ARGS)
+
+test-clients: configure
+	@tools/setup.sh test clients
+	cmake --build $(BUILD) -j $(JOBS) --target turnout_python turnout_gpu_double
+	$(PYTHON) -m tools.models minilm_optimized piper
+	.cache/venv-clients/bin/python -m pytest tests/clients -m "heavy or not heavy" $(ARGS)
 
 bench: configure models
 	@tools/setup.sh test bench

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing for the given steps: base, test, lint, bench or export.
+# Installs what is missing for the given steps: base, test, lint, bench, clients or export.
 # System packages come from apt; Python packages go into virtual environments inside the checkout.
 set -eu
 cd "$(dirname "$0")/.."
@@ -74,12 +74,16 @@ for step in "$@"; do
       install_requirements .venv lint
       ;;
     bench) install_requirements .venv bench --no-deps ;;
+    clients)
+      echo "The clients need PyTorch and Ray. They take about 7 GB in .cache/venv-clients."
+      install_requirements .cache/venv-clients clients --no-compile
+      ;;
     export)
       echo "Exporting needs PyTorch, once. It takes about 5 GB in .cache/venv-export, which you may delete afterwards."
       install_requirements .cache/venv-export export --no-compile
       ;;
     *)
-      echo "Unknown step '$step'; expected base, test, lint, bench or export." >&2
+      echo "Unknown step '$step'; expected base, test, lint, bench, clients or export." >&2
       exit 2
       ;;
   esac

@@ -172,7 +172,7 @@ class InferenceSession(_core.Session):
         user_data: Any,
         run_options: _core.RunOptions | None = None,
     ) -> None:
-        """Calls back on another thread with the outputs, the user's data and the error's text, which is mostly empty."""
+        """Calls back on another thread with the outputs, the user's data, and the error's text or an empty one."""
         feed = dict(input_feed)
 
         def work() -> None:
