@@ -86,8 +86,15 @@ OTHERS = (
     Workload("t5_decoder", 1, 32),
     Workload("whisper_encoder"),
     Workload("whisper_decoder", 1, 32),
-    *map(Workload, ("vit", "detr", "piper", "kokoro", "magika", "rapidocr_det", "rapidocr_rec", "silero")),
+    *map(Workload, ("vit", "detr", "piper", "magika", "rapidocr_det", "rapidocr_rec", "silero")),
+    # Rounding decides its phases, so only the sound's length and rough size can agree. Its test compares more closely.
+    Workload("kokoro", tolerance=1.5),
     Workload("minilm_optimized", 1, 128),
+    Workload("minilm_q4", 1, 128),
+    Workload("minilm_fp16", 1, 128, tolerance=5e-3),
+    # A last bit decides which level an activation is rounded to, and without VNNI onnxruntime's sums saturate.
+    *(Workload(name, 1, 128, tolerance=0.3) for name in ("minilm_int8", "minilm_q4_int8")),
+    *(Workload(name, tolerance=0.3) for name in ("resnet18_qdq", "resnet18_qoperator")),
     *(Workload(name, batch) for name in derived.PIPELINES for batch in (1, 256)),
 )
 # Timed only when named: the same networks from PyTorch's older exporter.

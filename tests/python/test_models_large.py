@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+import turnout
 from test_models import Pair
 from tools.models import derived, inputs, samples
 
@@ -19,13 +20,13 @@ def generated_text(real_model, name, prompt, count, states=None):
 
 def test_gpt2_generates_the_same_tokens(real_model):
     real_model("gpt2")
-    prompt = samples.tokenizer("gpt2").encode("Monday, Tuesday, Wednesday,").ids
+    prompt = samples.token_ids("gpt2", "Monday, Tuesday, Wednesday,")
     assert generated_text(real_model, "gpt2", prompt, 40).startswith(" Thursday, Friday")
 
 
 def test_t5_translates(real_model):
     encoder = Pair(real_model("t5_encoder"))
-    feeds = {"ids": np.array([samples.tokenizer("t5").encode(f"translate English to German: {samples.SENTENCE}").ids])}
+    feeds = {"ids": np.array([samples.token_ids("t5", f"translate English to German: {samples.SENTENCE}")])}
     encoder.check(feeds)
     assert "Zug" in generated_text(real_model, "t5_decoder", [0], 14, encoder.ours.run(None, feeds)[0])
 
@@ -42,8 +43,20 @@ def test_whisper_hears_what_piper_says(real_model):
 
 
 def test_kokoro(real_model):
-    pair = Pair(real_model("kokoro"))
-    pair.check(samples.kokoro_feeds())
+    """Midway it takes the phases of nearly silent frequencies, which rounding decides. So each half is compared alone."""
+    source, feeds = onnx.load(real_model("kokoro")), samples.kokoro_feeds()
+    pitch, phases = "/encoder/F0_proj/Conv_output_0", "/decoder/decoder/generator/Concat_3_output_0"
+    source.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, (pitch, phases)))
+    pair = Pair(source.SerializeToString())
+    ours, theirs = pair.ours.run(None, feeds), pair.theirs.run(None, feeds)
+    assert inputs.relative_error(ours[1], theirs[1]) <= 1e-4
+    # The first eleven rows are magnitudes, of sines whose angles reach 15,000.
+    assert inputs.relative_error(ours[2][:, :11], theirs[2][:, :11]) <= 1e-2
+
+    source.graph.node.remove(next(node for node in source.graph.node if phases in node.output))
+    source.graph.input.append(onnx.helper.make_tensor_value_info(phases, onnx.TensorProto.FLOAT, [1, 22, None]))
+    second_half = turnout.InferenceSession(source.SerializeToString())
+    assert inputs.relative_error(second_half.run(None, feeds | {phases: theirs[2]})[0], theirs[0]) <= 1e-3
 
 
 def test_vit(real_model):
@@ -63,7 +76,7 @@ def test_a_bert_from_the_transformer_optimiser(real_model):
     operators = {node.op_type for node in onnx.load(path).graph.node}
     assert {"Attention", "SkipLayerNormalization", "BiasGelu"} <= operators
     pair = Pair(path)
-    ids = np.array([samples.tokenizer("minilm").encode(samples.SENTENCE).ids])
+    ids = np.array([samples.token_ids("minilm", samples.SENTENCE)])
     pair.check({"input_ids": ids, "attention_mask": np.minimum(ids, 1), "token_type_ids": 0 * ids})
     pair.check(inputs.tokens(5, 67, padded=True))
 

@@ -159,7 +159,9 @@ INVALID = {
 }
 NOT_IMPLEMENTED = {
     "complex64": with_input(helper.make_tensor_type_proto(TensorProto.COMPLEX64, None)),
-    "maps": with_input(helper.make_map_type_proto(TensorProto.INT64, FLOATS)),
+    "a map may hold only": with_input(
+        helper.make_map_type_proto(TensorProto.INT64, helper.make_sequence_type_proto(FLOATS))
+    ),
     "sparse": with_input(helper.make_sparse_tensor_type_proto(TensorProto.FLOAT, None)),
     "expand to more than": chain_of_functions(40, 2),
 }

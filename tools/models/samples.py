@@ -19,7 +19,11 @@ WHISPER_PROMPT = (50258, 50259, 50359, 50363)
 
 
 def tokenizer(family: str) -> Any:
-    return Tokenizer.from_file(str(MODELS / f"{family}.tokenizer.json"))
+    return Tokenizer.from_file(str(MODELS / f"{family}.tokenizer.json")).compile()
+
+
+def token_ids(family: str, text: str) -> list[int]:
+    return list(tokenizer(family).encode_batch([text])[0].ids)
 
 
 def photos(height: int = 224, width: int = 224) -> NDArray[np.float32]:

@@ -163,7 +163,7 @@ void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, con
     for (int64_t panel = layout_.panels() * group / panel_groups_; panel < end; ++panel) {
       // Past the very last panel lie the next layer's weights, since they are packed in order of use.
       const bool starts_over = panel + 1 == layout_.panels() && block + 1 != row_blocks_;
-      const bool takes_several = product.rows == 1 && panel + kPanelsAtOnce <= end &&
+      const bool takes_several = product.rows == 1 && depth_ != 0 && panel + kPanelsAtOnce <= end &&
                                  layout_.first_column(panel + kPanelsAtOnce) <= shape_.columns;
       product.panel_stride = takes_several ? layout_.offset(1) : 0;
       run_panel(product, operands, panel, finish, starts_over ? operands.packed_b : nullptr);
