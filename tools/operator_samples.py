@@ -61,6 +61,8 @@ def ones(*shape: int) -> Array:
 def written_samples() -> Iterator[Sample]:
     """For operators that have no backend case, or none in their usual form."""
     image, rows, row, ids = ones(1, 2, 4, 4), ones(1, 3, 16), ones(16), np.zeros((1, 3), np.int32)
+    yield written("LayerNormalization", 17, rows, row)
+    yield written("GridSample", 22, image, ones(1, 2, 2, 2), mode="nearest")
     yield written("Cast", 28, row, to=onnx.TensorProto.FLOAT)
     yield written("CastLike", 25, row, row)
     yield written("GlobalLpPool", 22, image)
@@ -104,10 +106,24 @@ def written_samples() -> Iterator[Sample]:
     )
 
 
-def samples() -> dict[tuple[str, str], Sample]:
-    """By domain and name. Of the backend cases, the newest with the fewest attributes and inputs stands for all."""
+def typed_samples() -> Iterator[Sample]:
+    """For operators whose attributes decide which type the input may have."""
+    for to in ("UINT2", "UINT4", "FLOAT6E2M3", "UINT8", "UINT16", "UINT64"):
+        yield written("BitCast", 26, ones(4), to=onnx.TensorProto.DataType.Value(to))
+    grams = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0, "ngram_counts": [0], "ngram_indexes": [0]}
+    yield written("TfIdfVectorizer", 9, ones(4), mode="TF", pool_strings=["a"], **grams)
+    for dtype in (np.int16, np.int32, np.int64, np.float32, np.float64):
+        keys = numpy_helper.from_array(np.ones(1, dtype))
+        yield written("ai.onnx.ml.LabelEncoder", 4, ones(4), keys_tensor=keys, values_int64s=[1])
+
+
+def samples() -> dict[tuple[str, str], list[Sample]]:
+    """By domain and name, the most usual first: a written one, or the newest with the fewest attributes and inputs."""
     plainest_last = sorted(
         backend_samples(),
         key=lambda each: (each.opset, -len(each.node.attribute) - len(each.inputs) - len(each.node.output)),
     )
-    return {(each.node.domain, each.node.op_type): each for each in [*plainest_last, *written_samples()]}
+    found: dict[tuple[str, str], list[Sample]] = {}
+    for each in [*written_samples(), *reversed(plainest_last), *typed_samples()]:
+        found.setdefault((each.node.domain, each.node.op_type), []).append(each)
+    return found

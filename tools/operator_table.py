@@ -23,7 +23,7 @@ how to add an operator.
   allows.
 - The GPU column is what the OpenCL provider takes of that node; CUDA and ROCm have the same kernels.
   [Other forms](gpu.md) may stay on the CPU.
-- *Not probed* marks an operator without such a sample, mostly for taking graphs, sequences or maps.
+- *Not probed* marks an operator that has no sample in `tools/operator_samples.py`.
 """
 
 FLOATS = ["float", "double", "float16", "bfloat16"]
@@ -36,6 +36,8 @@ LIMITS = {
     ("", "ImageDecoder"): "no JPEG 2000; [some kinds](operator-notes.md#not-supported) of the other formats",
     ("", "RegexFullMatch"): r"no `\p`, `\P` or `\C`",
     ("", "StringNormalizer"): "`locale` is ignored",
+    ("", "DequantizePacked"): "no formats with a code book",
+    ("", "GridSample"): "strings only with `nearest`",
     ("", "Constant"): "a sparse value is made dense",
 }
 
@@ -62,9 +64,9 @@ def retyped(array: Array, name: str) -> Array:
         return numbers.astype(str).astype(object) if name == "string" else numbers.astype(dtype)
 
 
-def providers_of(sample: Sample, varied: list[str], name: str) -> set[str]:
+def providers_of(sample: Sample, name: str) -> set[str]:
     """Which of "cpu" and "gpu" take the node. Its other inputs are constants, as they mostly are in models."""
-    feeds = {each: retyped(sample.inputs[each], name) for each in varied}
+    feeds = {each: retyped(sample.inputs[each], name) for each in main_inputs(sample)[0]}
     inputs = [
         helper.make_tensor_value_info(each, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
         for each, array in feeds.items()
@@ -99,12 +101,13 @@ def summary(types: list[str], allowed: list[str]) -> str:
     return ", ".join(rest)
 
 
-def cells(sample: Sample | None) -> tuple[str, str, str]:
+def cells(tried: list[Sample]) -> tuple[str, str, str]:
     """The types on the CPU, those on the GPU, and those that ONNX allows but Turnout refuses."""
-    if sample is None or not sample.inputs:
+    if not tried or not tried[0].inputs:
         return "yes", "*not probed*", ""
-    varied, allowed = main_inputs(sample)
-    takers = {name: providers_of(sample, varied, name) for name in allowed}
+    sample = tried[0]
+    allowed = main_inputs(sample)[1]
+    takers = {name: next(filter(None, (providers_of(each, name) for each in tried)), set()) for name in allowed}
     cpu, gpu = (summary([name for name in allowed if each in takers[name]], allowed) for each in ("cpu", "gpu"))
     refused = [name for name in allowed if not takers[name] and defs.has(sample.node.op_type, sample.node.domain)]
     return cpu, gpu, f"refuses {', '.join(refused)}" if refused else ""
@@ -124,7 +127,7 @@ def page() -> str:
                 "| --- " * 5 + "|",
             ]
         last_domain = domain
-        cpu, gpu, refusal = cells(known.get((domain, name)))
+        cpu, gpu, refusal = cells(known.get((domain, name), []))
         limits = "; ".join(filter(None, [refusal, LIMITS.get((domain, name))]))
         lines.append(f"| {name} | {first if first == last else f'{first}-{last}'} | {cpu} | {gpu} | {limits} |")
     return "\n".join(lines) + "\n"

@@ -22,7 +22,8 @@ std::optional<Dim> prove_less(const Dim& a, const Dim& b) {
 
 void infer_test_of_reals(Inference& node) {
   node.set_type(0, DataType::Bool);
-  require_type(node, 0, Types::Floating);
+  const bool is_float8 = type_name(node.type(0)).starts_with("float8");
+  if (!is_float8) require_type(node, 0, Types::Floating);
   node.set_shape(0, node.shape(0));
 }
 

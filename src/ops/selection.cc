@@ -121,9 +121,10 @@ struct TopK final : Operator {
 
 std::vector<int64_t> nonzero_offsets(const Tensor& tensor) {
   std::vector<int64_t> offsets;
-  const Tensor flags = converted<bool>(tensor);
+  const bool has_strings = tensor.type() == DataType::String;
+  const Tensor flags = has_strings ? tensor : converted<bool>(tensor);
   for (int64_t i = 0; i < flags.size(); ++i) {
-    if (flags.data<bool>()[i]) offsets.push_back(i);
+    if (has_strings ? !flags.data<std::string>()[i].empty() : flags.data<bool>()[i]) offsets.push_back(i);
   }
   return offsets;
 }
@@ -132,7 +133,7 @@ struct NonZero final : Operator {
   Traits traits() const override { return {.is_dynamic = true}; }
 
   void infer(Inference& node) const override {
-    require_type(node, 0, Types::NumericOrBool);
+    if (node.type(0) != DataType::String) require_type(node, 0, Types::NumericOrBool);
     node.set_type(0, DataType::Int64);
     const std::optional<Dims>& shape = node.input(0).shape;
     node.set_shape(0, {shape ? Dim(std::ssize(*shape)) : Dim::fresh(), Dim::fresh()});

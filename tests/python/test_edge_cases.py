@@ -120,6 +120,10 @@ def test_rare_types(run):
         assert_same(run(*Call("Relu", x, opset=14).model()), np.array([0, 0, 5], dtype))
         assert_same(run(*Call("Neg", x).model()), -x)
         assert_same(run(*Call("Where", x < 0, x * x, x).model()), np.array([9, 0, 5], dtype))
+    small = f32([1, np.nan, -np.inf]).astype(onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT8E5M2))
+    assert_same(run(*Call("IsNaN", small).model()), np.array([False, True, False]))
+    assert_same(run(*Call("IsInf", small).model()), np.array([False, False, True]))
+    assert_same(run(*Call("NonZero", np.array(["", "a", "0"], object)).model()), i64([[1, 2]]))
 
 
 def test_shapes_may_be_stored_externally(run, tmp_path):

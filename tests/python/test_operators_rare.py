@@ -2,6 +2,9 @@
 
 import itertools
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -285,3 +288,19 @@ def test_bad_input_is_refused(call):
         # Shapes that are known at load are a fault of the graph.
         with pytest.raises((turnout.InvalidArgument, turnout.InvalidGraph), match="node"):
             session(source, level).run(None, feeds)
+
+
+@pytest.mark.parametrize("heads", [4, 2])
+def test_attention_never_holds_its_scores(heads):
+    """They would take 1 GiB here, so staying well below that shows the fused kernel at work."""
+    script = f"""
+from test_operators_rare import *
+import resource
+query, key = floats(1, 4, 8192, 4), floats(1, {heads}, 8192, 4)
+source, feeds = Call("Attention", query, key, key, floats(1, 8192), opset=24).model()
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+session(source, providers=["cpu"]).run(None, feeds)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+"""
+    grown = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent, timeout=120)
+    assert int(grown) < 200_000
