@@ -110,8 +110,8 @@ def typed_samples() -> Iterator[Sample]:
     """For operators whose attributes decide which type the input may have."""
     for to in ("UINT2", "UINT4", "FLOAT6E2M3", "UINT8", "UINT16", "UINT64"):
         yield written("BitCast", 26, ones(4), to=onnx.TensorProto.DataType.Value(to))
-    grams = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0, "ngram_counts": [0], "ngram_indexes": [0]}
-    yield written("TfIdfVectorizer", 9, ones(4), mode="TF", pool_strings=["a"], **grams)
+    pool: dict[str, Any] = {"pool_strings": ["a"], "ngram_counts": [0], "ngram_indexes": [0], "max_skip_count": 0}
+    yield written("TfIdfVectorizer", 9, ones(4), mode="TF", min_gram_length=1, max_gram_length=1, **pool)
     for dtype in (np.int16, np.int32, np.int64, np.float32, np.float64):
         keys = numpy_helper.from_array(np.ones(1, dtype))
         yield written("ai.onnx.ml.LabelEncoder", 4, ones(4), keys_tensor=keys, values_int64s=[1])

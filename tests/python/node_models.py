@@ -10,9 +10,10 @@ LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_ALL"]
 
 
 def session(model, level="ORT_ENABLE_ALL", providers=None):
+    """Without failover, which would hide a provider's fault behind the CPU's result."""
     options = turnout.SessionOptions()
     options.graph_optimization_level = getattr(turnout.GraphOptimizationLevel, level)
-    return turnout.InferenceSession(model.SerializeToString(), options, providers)
+    return turnout.InferenceSession(model.SerializeToString(), options, providers, enable_fallback=False)
 
 
 def run_peer(model, feeds):

@@ -116,7 +116,7 @@ def check(case, level, judge=None, providers=("cpu",)):
 
 SUPPORTED = sorted(CASES.keys() - UNSUPPORTED - DISPUTED.keys() - DRAWN)
 # An OpenCL driver for the CPU takes long to compile, so `make test` has a part of the cases and `make test-models` all.
-QUICK = set(random.Random(0).sample([name for name in SUPPORTED if CASES[name].kind != "real"], 120))
+QUICK = set(random.Random(0).sample([name for name in SUPPORTED if CASES[name].kind != "real"], 60))
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -125,6 +125,7 @@ def test_supported(name, level):
     check(CASES[name], level)
 
 
+@pytest.mark.filterwarnings("ignore::turnout.FallbackWarning")
 @pytest.mark.parametrize(
     "name",
     [

@@ -10,6 +10,8 @@ from onnx.reference import ReferenceEvaluator
 import turnout
 from node_models import Call, assert_same, f32, floats, i64, model, node, value
 
+pytestmark = pytest.mark.filterwarnings("ignore::turnout.FallbackWarning")
+
 INTEGERS = [np.int8, np.int16, np.int32, np.int64]
 
 
@@ -25,7 +27,7 @@ def run(request):
 
     def first_output(source, feeds):
         source = source.SerializeToString() if isinstance(source, onnx.ModelProto) else source
-        return turnout.InferenceSession(source, options, providers=providers).run(None, feeds)[0]
+        return turnout.InferenceSession(source, options, providers, enable_fallback=False).run(None, feeds)[0]
 
     return first_output
 
