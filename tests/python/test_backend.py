@@ -116,7 +116,7 @@ def check(case, level, judge=None, providers=("cpu",)):
 
 SUPPORTED = sorted(CASES.keys() - UNSUPPORTED - DISPUTED.keys() - DRAWN)
 # An OpenCL driver for the CPU takes long to compile, so `make test` has a part of the cases and `make test-models` all.
-QUICK = set(random.Random(0).sample([name for name in SUPPORTED if CASES[name].kind != "real"], 60))
+QUICK = set(random.Random(0).sample([name for name in SUPPORTED if CASES[name].kind != "real"], 30))
 
 
 @pytest.mark.parametrize("level", LEVELS)

@@ -241,6 +241,18 @@ def test_the_first_scan_has_a_batch_and_lengths(level):
     assert (last.tolist(), stack[..., 0].tolist()) == ([[6], [13]], [[-3, -5, -6], [-12, -13, 0]])
 
 
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_scan_that_cannot_run_fails_only_in_its_branch(level):
+    body = graph([node("Add", "sum item", "next")], [value("sum"), value("item")], [value("next")])
+    misfit = graph([node("Scan", "start x", "last", body=body, num_scan_inputs=1)], [], [value("last")])
+    choice = node("If", "scans", "y", then_branch=misfit, else_branch=graph([node("Neg", "start", "z")], [], ["z"]))
+    inputs = [value("scans", bool, []), value("start", shape=[2]), value("x", shape=[4, 3])]
+    loaded, feeds = session(model([choice], inputs, ["y"]), level), {"start": floats(2), "x": floats(4, 3)}
+    assert_same(loaded.run(None, feeds | {"scans": np.array(False)})[0], -floats(2))
+    with pytest.raises(turnout.InvalidArgument, match="Scan node"):
+        loaded.run(None, feeds | {"scans": np.array(True)})
+
+
 def sparse(indices):
     return helper.make_sparse_tensor(
         numpy_helper.from_array(f32([5, 7]), "w"), numpy_helper.from_array(i64(indices)), [2, 3]

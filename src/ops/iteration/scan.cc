@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ops/checks.h"
-#include "ops/recipe.h"
+#include "ops/region_composite.h"
 #include "ops/registry.h"
 
 namespace turnout {
@@ -54,13 +54,8 @@ std::vector<int64_t> one_for_each(const NodeReader& node, std::string_view name,
   return values;
 }
 
-/// These give way to a Loop, so placement and workers need not know them.
-struct Iteration : Composite {
-  Traits traits() const override { return {.is_dynamic = true}; }
-};
-
 /// Inputs: in opset 8 the optional lengths; then the states, the scanned tensors and the captures.
-struct Scan final : Iteration {
+struct Scan final : RegionComposite {
   explicit Scan(NodeReader& node) : is_batched(node.opset() < 9) {
     const size_t count = node.input_count() - (is_batched ? 1 : 0);
     const int64_t scanned = node.integer("num_scan_inputs");
@@ -143,7 +138,7 @@ struct Scan final : Iteration {
 };
 
 /// Inputs: a sequence, further sequences and tensors, the captures.
-struct SequenceMap final : Iteration {
+struct SequenceMap final : RegionComposite {
   explicit SequenceMap(NodeReader& node) : own_inputs(node.input_count()) {
     const RegionSignature body = node.take_region("body");
     require(body.inputs.size() == own_inputs && body.outputs.size() == node.output_count(), ErrorCode::InvalidGraph,

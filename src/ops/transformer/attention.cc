@@ -3,6 +3,7 @@
 
 #include "ops/attention_steps.h"
 #include "ops/checks.h"
+#include "ops/region_composite.h"
 #include "ops/registry.h"
 
 namespace turnout {
@@ -182,7 +183,7 @@ struct Attention final : Composite {
 };
 
 /// Inputs: query, key, value, the captures.
-struct FlexAttention final : Composite {
+struct FlexAttention final : RegionComposite {
   explicit FlexAttention(NodeReader& node)
       : scale(read_scale(node)),
         precision(node.data_type("softmax_precision", DataType::Undefined)),
@@ -196,8 +197,6 @@ struct FlexAttention final : Composite {
             "{} must have one input and one output", name);
     return true;
   }
-
-  Traits traits() const override { return {.is_dynamic = true}; }
 
   /// Repeats each head for its group of queries, since the modifiers see the scores in four dimensions.
   static Edge* for_each_query_head(Recipe& r, Edge* x, Edge* query) {
