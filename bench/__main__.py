@@ -23,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=6, help="turns that those seconds are divided into")
     parser.add_argument(
         "--only",
-        choices=["speed", "others", "memory", "placement", "failover"],
+        choices=["speed", "others", "memory", "placement", "failover", "auto"],
         help="default: all, or speed if workloads are named",
     )
     parser.add_argument("--fma-peak", type=Path, default=Path("build/bin/fma_peak"), help="the built fma_peak program")
@@ -78,6 +78,10 @@ def main() -> None:
             from bench import failover
 
             failover.report(arguments.fma_peak.parents[1])
+        if arguments.only == "auto" or everything:
+            from bench import choosing
+
+            choosing.report(max(arguments.threads))
     except (UnreachableError, FileNotFoundError) as error:
         sys.exit(str(error))
     if not agreed:

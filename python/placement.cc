@@ -62,10 +62,21 @@ void bind_report(nb::module_& module) {
       .def_ro("bytes", &Copy::bytes)
       .def("__repr__", repr_of({"value", "source", "target", "bytes"}));
 
+  nb::class_<Trial>(module, "Trial", "What auto found for one provider, on one call's inputs.")
+      .def_ro("provider", &Trial::provider)
+      .def_ro("device_id", &Trial::device_id)
+      .def_ro("shapes", &Trial::shapes)
+      .def_ro("milliseconds", &Trial::milliseconds)
+      .def_prop_ro("outcome", text_of(&Trial::outcome))
+      .def_ro("is_chosen", &Trial::is_chosen)
+      .def("__repr__", repr_of({"provider", "shapes", "milliseconds", "outcome"}));
+
   const auto summary = [](const Placement& placement) { return to_str(placement.to_text()); };
   nb::class_<Placement>(module, "Placement", "Where every node runs, and why. Printing it gives a summary.")
       .def_ro("nodes", &Placement::nodes)
       .def_ro("copies", &Placement::copies)
+      .def_ro("trials", &Placement::trials)
+      .def_ro("is_measuring", &Placement::is_measuring)
       .def("to_json", &Placement::to_json)
       .def("to_html", &Placement::to_html)
       .def("__repr__", summary);

@@ -53,6 +53,18 @@ struct ListedProvider {
   std::vector<std::string> stands_in_for;
 };
 
+/// What "auto" found for one provider, on one call's inputs.
+struct Trial {
+  std::string provider;
+  int device_id = 0;
+  /// The inputs', as text. The choice holds for inputs of about those sizes.
+  std::string shapes;
+  /// Of the quickest run; 0 if it was not timed.
+  double milliseconds = 0;
+  std::string outcome;
+  bool is_chosen = false;
+};
+
 /// Where every node runs, and why.
 struct Placement {
   /// A summary that fits a screen, followed on request by a line for each node.
@@ -67,6 +79,9 @@ struct Placement {
   std::vector<Copy> copies;
   /// An input has a free dimension. Work and bytes then take the first axis as 1 and any other as 128.
   bool assumes_sizes = false;
+  /// With "auto": the trials so far, and whether more are to come for the inputs that it has seen.
+  std::vector<Trial> trials;
+  bool is_measuring = false;
 };
 
 }  // namespace turnout

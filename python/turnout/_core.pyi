@@ -80,7 +80,17 @@ class Copy:
     @property
     def bytes(self) -> int: ...
 
+class Trial:
+    provider: str
+    device_id: int
+    shapes: str
+    milliseconds: float
+    outcome: str
+    is_chosen: bool
+
 class Placement:
+    trials: list[Trial]
+    is_measuring: bool
     @property
     def nodes(self) -> list[PlacedNode]: ...
     @property

@@ -12,6 +12,9 @@ void fuse_layer_normalization(Graph& graph);
 /// Both spelt-out forms of GELU, with erf and with tanh, into Gelu.
 void fuse_gelu(Graph& graph);
 
+/// The subtraction of the maximum, the exponential and the sum, in any floating type, into Softmax or LogSoftmax.
+void fuse_softmax(Graph& graph);
+
 enum class Reals { Floats, FloatsAndHalves };
 
 /// MatMul, scale, mask, Softmax and MatMul, with the transposes round them, into FusedAttention. Its plain evaluator

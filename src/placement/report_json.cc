@@ -42,6 +42,16 @@ std::string dump(const Placement& placement, int indent) {
     json["copies"].push_back(
         {{"value", copy.value}, {"source", copy.source}, {"target", copy.target}, {"bytes", copy.bytes}});
   }
+  json["is_measuring"] = placement.is_measuring;
+  Json& trials = json["trials"] = Json::array();
+  for (const Trial& trial : placement.trials) {
+    trials.push_back({{"provider", trial.provider},
+                      {"device_id", trial.device_id},
+                      {"shapes", trial.shapes},
+                      {"milliseconds", trial.milliseconds},
+                      {"outcome", trial.outcome},
+                      {"is_chosen", trial.is_chosen}});
+  }
   for (const PlacedNode& node : placement.nodes) json["nodes"].push_back(node_json(node));
   return json.dump(indent, ' ', true, Json::error_handler_t::replace);
 }

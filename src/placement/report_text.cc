@@ -96,6 +96,18 @@ std::string copies_section(const Placement& placement, size_t most) {
   return copies.size() > most ? text + fmt::format("  and {} smaller\n", copies.size() - most) : text;
 }
 
+std::string trials_section(const Placement& placement) {
+  std::string text;
+  const std::string* shapes = nullptr;
+  for (const Trial& trial : placement.trials) {
+    if (shapes == nullptr || *shapes != trial.shapes) text += fmt::format("\nMeasured on inputs of {}\n", trial.shapes);
+    shapes = &trial.shapes;
+    const std::string time = trial.milliseconds > 0 ? fmt::format("{:.3g} ms", trial.milliseconds) : "";
+    text += fmt::format("  {:>10}  {}: {}\n", time, trial.provider, printable(trial.outcome));
+  }
+  return placement.is_measuring ? text + "Providers are still being measured.\n" : text;
+}
+
 std::string nodes_section(const Placement& placement) {
   std::string text = "\nNodes\n";
   for (const PlacedNode& node : placement.nodes) {
@@ -118,6 +130,7 @@ std::string Placement::to_text(bool with_nodes) const {
   std::string text = providers_section(*this, total_work) + fallbacks_section(*this, total_work) +
                      copies_section(*this, with_nodes ? copies.size() : kMostCopies);
   if (assumes_sizes) text += "Work and bytes are estimates that take a free first axis as 1, and any other as 128.\n";
+  text += trials_section(*this);
   if (with_nodes) text += nodes_section(*this);
   text.pop_back();
   return text;

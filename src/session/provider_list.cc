@@ -85,7 +85,7 @@ class Resolver {
   Candidate resolve_itself(const ProviderChoice& choice) const {
     const std::string name = to_lower(choice.name);
     if (name == kAnyGpu) return resolve_any_gpu(choice);
-    if (name == kByMeasurement) return unusable(choice, name, "this release of Turnout does not have it");
+    if (name == kByMeasurement) return unusable(choice, name, "it chooses among providers, and stands in for none");
     return resolve_entry(find_provider(choice.name), choice);
   }
 

@@ -239,6 +239,16 @@ std::vector<Value> Router::run(std::vector<Value> inputs, std::span<const Delive
   return outputs;
 }
 
+void Router::warm_up(std::vector<Value> inputs) {
+  const Defaults defaults = inputs.size() == model_.inputs.size() ? Defaults::Fixed : Defaults::Replaceable;
+  if (defaults == Defaults::Replaceable) fill_in_defaults(inputs);
+  try {
+    routes_.find(0, defaults)->runner->run(std::move(inputs), nullptr);
+  } catch (const Setback& setback) {
+    throw ProviderError(setback.error);
+  }
+}
+
 Placement Router::placement() {
   const ProviderSet failing = monitor_.allows_failover ? standings_.failing() : 0;
   for (const ProviderSet avoided : {failing, ProviderSet{0}}) {

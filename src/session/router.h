@@ -24,6 +24,9 @@ class Router {
   /// The inputs may be on devices. Gives these outputs, each in that memory.
   std::vector<Value> run(std::vector<Value> inputs, std::span<const Delivery> deliveries, const RunOptions* options);
 
+  /// Compiles and binds the preferred route, without a failover, a count or a warning. Throws if that fails.
+  void warm_up(std::vector<Value> inputs);
+
   std::vector<Candidate> candidates() const { return routes_.candidates(); }
   Placement placement();
   std::vector<ProviderHealth> health() const;

@@ -6,6 +6,7 @@
 
 #include "session/placed_model.h"
 #include "session/standings.h"
+#include "turnout/error.h"
 
 namespace turnout {
 

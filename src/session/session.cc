@@ -128,7 +128,7 @@ const ModelMetadata& Session::metadata() const { return state_->model().metadata
 
 std::vector<ProviderChoice> Session::providers() const { return state_->providers(); }
 Placement Session::placement() const {
-  return reporting_memory([&] { return state_->router()->placement(); });
+  return reporting_memory([&] { return state_->placement(); });
 }
 std::vector<ProviderHealth> Session::health() const { return state_->router()->health(); }
 void Session::disable_fallback() { state_->monitor().allows_failover = false; }
@@ -142,7 +142,9 @@ std::vector<Value> Session::run(const std::vector<Input>& inputs, const std::vec
                                 const RunOptions* options) const {
   return as_a_run(state_->profiler(), [&] {
     const auto run_all = [&] {
-      return state_->router()->run(arrange_inputs(inputs, this->inputs(), overridable_initializers()), options);
+      std::vector<Value> values = arrange_inputs(inputs, this->inputs(), overridable_initializers());
+      state_->serve(values, [&](Router& router) { values = router.run(std::move(values), options); });
+      return values;
     };
     if (output_names.empty()) return run_all();
     const std::vector<size_t> positions = find_outputs(output_names, outputs());
@@ -157,8 +159,8 @@ std::vector<StoredValue> Session::run_bound(const std::vector<BoundInput>& input
     given.reserve(inputs.size());
     for (const BoundInput& input : inputs) given.push_back({input.name, Storage::for_a_run(input.value)});
     const std::vector<Router::Delivery> deliveries = deliveries_for(outputs, this->outputs());
-    std::vector<Value> results =
-        state_->router()->run(arrange_inputs(given, this->inputs(), overridable_initializers()), deliveries, options);
+    std::vector<Value> results = arrange_inputs(given, this->inputs(), overridable_initializers());
+    state_->serve(results, [&](Router& router) { results = router.run(std::move(results), deliveries, options); });
 
     // No target is written unless all can be.
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -184,7 +186,8 @@ Placement explain(const std::filesystem::path& path, const SessionOptions& optio
   return reporting_memory([&] {
     Model model = read_model(path, outside_data(options));
     require_known_dimensions(model.inputs, options.dimensions);
-    const SessionOptions applied = apply_options(options, model);
+    SessionOptions applied = apply_options(options, model);
+    applied.providers = with_contender(applied.providers, {"cpu"});
     fix_shapes(model.inputs, assumptions.examples);
     const std::vector<Candidate> candidates = resolve_providers(applied.providers, applied, assumptions.providers);
     const PlacedModel placed(model, Defaults::Fixed, candidates, applied);

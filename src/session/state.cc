@@ -9,15 +9,6 @@
 #include "session/signature.h"
 
 namespace turnout {
-namespace {
-
-/// Destroying what the parent process has opened would call its drivers, and kill its workers. So that is kept for
-/// good.
-void let_go_of(std::shared_ptr<Router> router) {
-  if (router != nullptr && router->is_inherited()) static_cast<void>(new std::shared_ptr<Router>(std::move(router)));
-}
-
-}  // namespace
 
 SessionOptions apply_options(SessionOptions options, Model& model) {
   constexpr int kMostThreads = 4096;
@@ -42,20 +33,48 @@ Session::State::State(Model model, SessionOptions options, std::unique_ptr<Profi
   if (profiler_ != nullptr) profiler_->record(ProfileEvent::Kind::Load, {}, {}, profiler_->origin);
 }
 
-Session::State::~State() { let_go_of(std::move(router_)); }
+Session::State::~State() { let_go_of(std::move(routing_)); }
 
-std::shared_ptr<Router> Session::State::router() {
+/// Destroying what the parent process has opened would call its drivers, kill its workers and wait for its threads. So
+/// that is kept for good.
+void Session::State::let_go_of(Routing routing) {
+  if (routing.is_inherited()) static_cast<void>(new Routing(std::move(routing)));
+}
+
+Session::State::Routing Session::State::renewed(const Routing& inherited) {
+  std::shared_ptr<Router> router = inherited.router->is_inherited() ? inherited.router->renewed() : inherited.router;
+  if (inherited.chooser == nullptr) return {std::move(router)};
+  return {router, std::make_shared<Chooser>(model_, inherited.chooser->options(), monitor_, router)};
+}
+
+Session::State::Routing Session::State::routing() {
   std::unique_lock lock(mutex_);
-  std::shared_ptr<Router> current = router_;
+  Routing current = routing_;
   lock.unlock();
-  if (!current->is_inherited()) return current;
-  std::shared_ptr<Router> other = current->renewed();
+  if (!current.is_inherited()) return current;
+
+  Routing other = renewed(current);
   lock.lock();
-  if (router_ == current) router_.swap(other);
-  current = router_;
+  if (routing_.router == current.router && routing_.chooser == current.chooser) std::swap(routing_, other);
+  current = routing_;
   lock.unlock();
   let_go_of(std::move(other));
   return current;
+}
+
+std::shared_ptr<Router> Session::State::router() {
+  const Routing current = routing();
+  return current.chooser != nullptr ? current.chooser->router() : current.router;
+}
+
+void Session::State::serve(const std::vector<Value>& inputs, FunctionRef<void(Router&)> run) {
+  const Routing current = routing();
+  current.chooser != nullptr ? current.chooser->serve(inputs, run) : run(*current.router);
+}
+
+Placement Session::State::placement() {
+  const Routing current = routing();
+  return current.chooser != nullptr ? current.chooser->placement() : current.router->placement();
 }
 
 std::vector<ProviderChoice> Session::State::providers() {
@@ -70,12 +89,14 @@ std::vector<ProviderChoice> Session::State::providers() {
 
 void Session::State::set_providers(const std::vector<ProviderChoice>& choices) {
   SessionOptions options = options_;
+  options.providers = with_contender(choices, {"cpu"});
+  Routing other = {std::make_shared<Router>(model_, options, resolve_providers(options.providers, options_), monitor_)};
   options.providers = choices;
-  auto other = std::make_shared<Router>(model_, std::move(options), resolve_providers(choices, options_), monitor_);
+  if (lists_auto(choices)) other.chooser = std::make_shared<Chooser>(model_, options, monitor_, other.router);
   // The log's callback may throw, so it is called before anything changes.
-  other->open();
+  other.router->open();
   std::unique_lock lock(mutex_);
-  router_.swap(other);
+  std::swap(routing_, other);
   lock.unlock();
   let_go_of(std::move(other));
 }

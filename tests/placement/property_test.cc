@@ -29,8 +29,8 @@ void for_each_node(const Graph& graph, const std::function<void(const Node&)>& v
 }
 
 /// A random graph with a random list of providers, claims and pins, and what the rules then say about each node.
-struct Trial {
-  Trial(uint64_t seed, const std::vector<Candidate>& providers) : b(seed) {
+struct Attempt {
+  Attempt(uint64_t seed, const std::vector<Candidate>& providers) : b(seed) {
     build_random_graph(b, static_cast<int>(b.between(1, 16)), 2);
     origins = number_nodes(b.graph);
     for (const int64_t index : b.permutation(providers.size())) {
@@ -79,7 +79,7 @@ struct Trial {
   std::vector<int> pin_targets;
 };
 
-void check_decision(const Trial& trial, const Decision& decision) {
+void check_decision(const Attempt& trial, const Decision& decision) {
   const Node& node = *decision.node;
   EXPECT_FALSE(trial.declined[decision.candidate].contains(node.origin)) << node.name;
   if (decision.candidate == trial.expected(node)) return;
@@ -115,7 +115,7 @@ struct Coverage {
 
 void run_trial(uint64_t seed, const std::vector<Candidate>& providers, bool fuse, Coverage& coverage) {
   SCOPED_TRACE("seed " + std::to_string(seed));
-  Trial trial(seed, providers);
+  Attempt trial(seed, providers);
   const std::vector<Value> expected = run_plainly(trial.b.graph, trial.b.inputs);
   Graph& graph = trial.b.graph;
   (seed % 4 == 0 ? infer_graph(graph, OnInvalidNode::Throw) : simplify(graph, OnInvalidNode::Throw));

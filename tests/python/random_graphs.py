@@ -145,6 +145,16 @@ class Builder:
         batch = self.op("Unsqueeze", self.op("Gather", self.op("Shape", x), i64(0)), i64([0]))
         return self.op("Reshape", y, self.op("Concat", batch, i64([self.pick(rows, -1), columns]), axis=0))
 
+    def softmax(self, x):
+        axis = self.pick(-1, 1, 0)
+        largest = self.op(self.mostly("ReduceMax", "ReduceMin"), x, i64([self.mostly(axis, 2)]))
+        shifted = self.op("Sub", x, largest)
+        powers = self.op("Exp", self.mostly(shifted, x))
+        total = self.op(self.mostly("ReduceSum", "ReduceMean"), powers, i64(self.mostly([axis], [1], [1, 2])))
+        if self.pick(True, False):
+            return self.op("Div", self.mostly(powers, shifted), total)
+        return self.op("Sub", self.mostly(shifted, x), self.op("Log", total))
+
     def twins(self, x):
         first, second = self.op("Softmax", x, axis=1), self.op("Softmax", x, axis=self.mostly(1, 2))
         return self.op("Add", self.op("Mul", first, 2.0), self.op("Mul", second, self.mostly(2.0, 3.0)))
@@ -155,7 +165,9 @@ def random_model(seed):
     b = Builder(seed)
     x = "x"
     for _ in range(b.random.integers(1, 5)):
-        x = b.pick(b.layer_normalization, b.gelu, b.dense, b.attention, b.convolution, b.movement, b.twins)(x)
+        x = b.pick(b.layer_normalization, b.gelu, b.dense, b.attention, b.convolution, b.movement, b.softmax, b.twins)(
+            x
+        )
         x = b.op("Tanh", x) if b.pick(True, False, False) else x
     declared = value("x", shape=b.pick(b.shape, ["batch", *b.shape[1:]], [None] * 3))
     source = model(b.nodes, [declared], list(dict.fromkeys([x, *b.outputs])), b.constants)

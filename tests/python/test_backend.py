@@ -152,7 +152,9 @@ def test_drawn_at_random(name):
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", sorted(DISPUTED))
 def test_disputed(name, level):
-    check(CASES[name], level, DISPUTED[name])
+    # Fused, these are LogSoftmax again, which does give the stored result.
+    is_mended = "small_log_probability" in name and level == "ORT_ENABLE_ALL"
+    check(CASES[name], level, None if is_mended else DISPUTED[name])
     with pytest.raises(AssertionError, match="Not equal to tolerance"):
         check(CASES[name], "ORT_DISABLE_ALL")
 

@@ -43,7 +43,7 @@ def test_whisper_hears_what_piper_says(real_model):
 
 
 def test_kokoro(real_model):
-    """Midway it takes the phases of nearly silent frequencies, which rounding decides. So each half is compared alone."""
+    """Midway it takes the phases of nearly silent frequencies, which rounding decides. So each half is held alone."""
     source, feeds = onnx.load(real_model("kokoro")), samples.kokoro_feeds()
     pitch, phases = "/encoder/F0_proj/Conv_output_0", "/decoder/decoder/generator/Concat_3_output_0"
     source.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, (pitch, phases)))

@@ -11,6 +11,7 @@ void lower(Graph& graph, bool fuse) {
   }
   if (fuse) compute_on_bytes(graph);
   fold_dequantized_weights(graph);
+  if (fuse) fuse_softmax(graph);
   widen_half_precision(graph, fuse);
   if (fuse) {
     fuse_layer_normalization(graph);
