@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench import footprint, speed, workloads
-from bench.runtimes import RUNTIMES
+from bench.runtimes import PEERS, RUNTIMES
 from bench.work import count_flops, measure_peak
 from tools.models import UnreachableError
 
@@ -17,13 +17,13 @@ def parse_arguments() -> argparse.Namespace:
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", help="such as resnet50, minilm or minilm-1x128; default: all eight")
-    parser.add_argument("-r", "--runtimes", nargs="+", choices=list(RUNTIMES), default=list(RUNTIMES))
+    parser.add_argument("-r", "--runtimes", nargs="+", choices=list(RUNTIMES), default=PEERS)
     parser.add_argument("-t", "--threads", nargs="+", type=int, default=sorted({1, cores}))
     parser.add_argument("-s", "--seconds", type=float, default=2.5, help="for each runtime on each row")
     parser.add_argument("--rounds", type=int, default=6, help="turns that those seconds are divided into")
     parser.add_argument(
         "--only",
-        choices=["speed", "others", "memory", "placement", "failover", "auto"],
+        choices=["speed", "others", "memory", "placement", "failover", "auto", "openvino"],
         help="default: all, or speed if workloads are named",
     )
     parser.add_argument("--fma-peak", type=Path, default=Path("build/bin/fma_peak"), help="the built fma_peak program")
@@ -67,6 +67,9 @@ def main() -> None:
         )
         if arguments.only == "others" or everything:
             agreed &= report_speed(arguments, workloads.OTHERS)
+        if arguments.only == "openvino":
+            arguments.runtimes = ["turnout-openvino", "openvino"]
+            agreed &= report_speed(arguments, arguments.workloads or workloads.STANDARD)
         if arguments.only == "memory" or everything:
             for workload in arguments.workloads or [workloads.FOOTPRINT]:
                 footprint.report(workload, arguments.runtimes, max(arguments.threads))

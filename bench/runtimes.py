@@ -21,6 +21,16 @@ def load_turnout(path: Path, feeds: Feeds, threads: int) -> Run:
     return _load_session(turnout, path, feeds, threads)
 
 
+def load_turnout_openvino(path: Path, feeds: Feeds, threads: int) -> Run:
+    import turnout
+
+    options = turnout.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.disable_cpu_ep_fallback = True
+    session = turnout.InferenceSession(path, options, providers=[("openvino", {"device_type": "CPU"})])
+    return lambda: session.run(None, feeds)
+
+
 def load_onnxruntime(path: Path, feeds: Feeds, threads: int) -> Run:
     import onnxruntime
 
@@ -49,4 +59,10 @@ def _load_session(module: Any, path: Path, feeds: Feeds, threads: int) -> Run:
     return lambda: session.run(None, feeds)
 
 
-RUNTIMES = {"turnout": load_turnout, "onnxruntime": load_onnxruntime, "openvino": load_openvino}
+RUNTIMES = {
+    "turnout": load_turnout,
+    "onnxruntime": load_onnxruntime,
+    "openvino": load_openvino,
+    "turnout-openvino": load_turnout_openvino,
+}
+PEERS = ["turnout", "onnxruntime", "openvino"]

@@ -39,7 +39,7 @@ def measure(workload: Workload, runtimes: list[str], threads: int, seconds: floa
 
 
 def print_header(runtimes: list[str]) -> None:
-    times = "".join(f"{name + ' ms':>16}{'peak':>6}" for name in runtimes)
+    times = "".join(f"{' ' + name + ' ms':>16}{'peak':>6}" for name in runtimes)
     ratios = "".join(f"{'vs ' + peer:>16}" for peer in runtimes[1:])
     print(f"{'workload':<27}{'GFLOP':>6}{times}{ratios}{'error' if ratios else '':>9}")
 

@@ -20,6 +20,12 @@ set_target_properties(turnout_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJEC
 turnout_warnings(turnout_tests)
 turnout_unity(turnout_tests)
 gtest_discover_tests(turnout_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+# Where pip has put OpenVINO.
+if(Python_EXECUTABLE)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import sysconfig; print(sysconfig.get_path('purelib'))"
+                  OUTPUT_VARIABLE python_packages OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+
 add_subdirectory(placement)
 add_subdirectory(kernels/gpu)
 add_subdirectory(doubles)
@@ -27,3 +33,4 @@ add_subdirectory(vendor)
 add_subdirectory(plugins)
 add_subdirectory(conformance)
 add_subdirectory(storm)
+add_subdirectory(writer)

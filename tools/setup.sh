@@ -67,6 +67,7 @@ for step in "$@"; do
       # Older Ubuntu has no HIP, and the tests that need it then skip.
       if apt-cache show libamdhip64-dev >/dev/null 2>&1 || [ -n "${CI:-}" ]; then install_packages libamdhip64-dev; fi
       install_requirements .venv test
+      install_requirements .venv bench --no-deps
       ;;
     lint)
       # The test doubles are configured only where there is an OpenCL loader.

@@ -1,5 +1,6 @@
 #include "base/disk_cache.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -16,13 +17,18 @@ namespace fs = std::filesystem;
 
 // Only files that are named like this are ever removed, as the folder may be the user's own.
 constexpr std::string_view kPrefix = "turnout-entry-";
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
-/// FNV-1a. It guards against accidents: whoever can write to the folder is trusted.
-uint64_t checksum(std::string_view bytes) {
-  uint64_t hash = 0xCBF29CE484222325;
-  for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
-  return hash;
+/// It guards against accidents: whoever can write to the folder is trusted.
+uint64_t checksum(std::string_view bytes) { return std::hash<std::string_view>()(bytes); }
+
+bool write_whole(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written <= 0) return false;
+    bytes.remove_prefix(written);
+  }
+  return true;
 }
 
 /// What stands in front of the value. Its length depends on the key alone.
@@ -51,26 +57,28 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
   std::error_code error;
   const uintmax_t size = fs::file_size(path, error);
   if (error || size < start || size > limit_) return std::nullopt;
-  std::string entry(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(entry.data(), static_cast<std::streamsize>(size)))
+  std::ifstream file(path, std::ios::binary);
+  std::string front(start, '\0');
+  std::string value(size - start, '\0');
+  if (!file.read(front.data(), std::ssize(front)) || !file.read(value.data(), std::ssize(value)) ||
+      front != heading(key, value)) {
     return std::nullopt;
-  std::string value = entry.substr(start);
-  if (!entry.starts_with(heading(key, value))) return std::nullopt;
+  }
   fs::last_write_time(path, fs::file_time_type::clock::now(), error);
   return value;
 }
 
 void DiskCache::store(std::string_view key, std::string_view value) const {
-  if (!is_enabled()) return;
+  // One that can never fit would only push the others out.
+  if (!is_enabled() || heading(key, {}).size() + value.size() > limit_) return;
   std::error_code error;
   fs::create_directories(folder_, error);
   // Written under a name of its own and then renamed, so that no reader sees a part of it.
   const fs::path path = path_of(key);
   std::string draft = path.string() + ".XXXXXX";
-  const int descriptor = mkstemp(draft.data());
+  const int descriptor = mkostemp(draft.data(), O_CLOEXEC);
   if (descriptor < 0) return;
-  const std::string entry = heading(key, value).append(value);
-  const bool is_written = write(descriptor, entry.data(), entry.size()) == std::ssize(entry);
+  const bool is_written = write_whole(descriptor, heading(key, value)) && write_whole(descriptor, value);
   if (close(descriptor) != 0 || !is_written || std::rename(draft.c_str(), path.c_str()) != 0) fs::remove(draft, error);
   trim();
 }

@@ -4,7 +4,9 @@
 #include "providers/gpu/cuda/cuda_provider.h"
 #include "providers/gpu/gpu_provider.h"
 #include "providers/gpu/hip/hip_provider.h"
+#include "providers/gpu/migraphx/migraphx_provider.h"
 #include "providers/gpu/opencl/opencl_provider.h"
+#include "providers/openvino/openvino_provider.h"
 
 namespace turnout {
 
@@ -23,7 +25,13 @@ std::span<const ProviderEntry> known_providers() {
        .own_options = gpu::cuda::kOptions,
        .ignored_options = gpu::cuda::kIgnoredOptions,
        .conflicts = kCudaConflicts},
-      {.short_name = "migraphx", .full_name = "MIGraphXExecutionProvider", .substitute = "rocm"},
+      {.short_name = "migraphx",
+       .full_name = "MIGraphXExecutionProvider",
+       .probe = gpu::migraphx::probe,
+       .create = gpu::migraphx::create_provider,
+       .substitute = "rocm",
+       .own_options = gpu::migraphx::kOptions,
+       .ignored_options = gpu::migraphx::kIgnoredOptions},
       {.short_name = "rocm",
        .full_name = "ROCMExecutionProvider",
        .probe = gpu::hip::probe,
@@ -32,7 +40,13 @@ std::span<const ProviderEntry> known_providers() {
        .is_default = true,
        .own_options = gpu::hip::kOptions,
        .ignored_options = gpu::hip::kIgnoredOptions},
-      {"openvino", "OpenVINOExecutionProvider"},
+      {.short_name = "openvino",
+       .full_name = "OpenVINOExecutionProvider",
+       .probe = openvino::probe,
+       .create = openvino::create_provider,
+       .own_options = openvino::kOptions,
+       .ignored_options = openvino::kIgnoredOptions,
+       .choose_device = openvino::choose_device},
       {.short_name = "opencl",
        .full_name = "OpenCLExecutionProvider",
        .probe = gpu::opencl::probe,

@@ -33,6 +33,9 @@ struct ProviderEntry {
   std::span<const std::string_view> ignored_options = {};
   /// The full names of those with which it cannot share a process.
   std::span<const std::string_view> conflicts = {};
+  /// Optional, for one whose own options can name a device. It sets the id, or says why there is no such device.
+  std::string (*choose_device)(const ProviderStatus& status, const std::map<std::string, std::string>& options,
+                               int& device_id) = nullptr;
   /// A plugin's file, and in the place of `probe` what was found when it was registered.
   std::string_view library = {};
   const ProviderStatus* status = nullptr;

@@ -98,6 +98,9 @@ class Resolver {
     ProviderOptions given = read_provider_options(entry, choice.options, options_);
     candidate.device.id = given.device_id.value_or(0);
     if (!found.usable) return candidate;
+    if (entry.choose_device != nullptr)
+      candidate.unusable_reason = entry.choose_device(found, given.own, candidate.device.id);
+    if (!candidate.unusable_reason.empty()) return candidate;
     if (candidate.device.id >= std::ssize(found.devices)) {
       candidate.unusable_reason =
           fmt::format("device_id is {}, but it has {}", candidate.device.id, count_of(found.devices.size(), "device"));

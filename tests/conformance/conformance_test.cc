@@ -59,6 +59,7 @@ class Conformance : public ::testing::TestWithParam<Subject> {
  protected:
   void SetUp() override {
     const ProviderEntry& entry = *GetParam().entry;
+    add_package_folder(TURNOUT_PYTHON_PACKAGES);
     const ProviderStatus status = probe(entry);
     if (!status.usable) GTEST_SKIP() << status.reason;
     const ProviderSettings settings = {.device = status.devices.front(), .memory_limit = int64_t{1} << 30};
@@ -199,7 +200,9 @@ TEST_P(Conformance, RunsWhatItClaims) {
   const bool is_slow = GetParam().entry->is_accelerator;
   const std::vector<KernelCase> cases = all_cases();
   int served = 0;
-  for (size_t i = 0; i < cases.size(); i += is_slow ? 9 : 1) {
+  // A case that it declines gives its turn to the next.
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (is_slow && static_cast<int>(i) < 9 * served) continue;
     for (int seed = 0; seed < (is_slow ? 1 : 10); ++seed) {
       Builder b(seed);
       cases[i].build(b);

@@ -6,7 +6,7 @@ if(NOT TURNOUT_OPENCL_LOADER)
 endif()
 turnout_dependency(OpenCLHeaders)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(turnout_gpu_double SHARED ${sources})
 target_include_directories(turnout_gpu_double PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/src/embedded)
 target_link_libraries(turnout_gpu_double PRIVATE OpenCL::Headers ${TURNOUT_OPENCL_LOADER})
@@ -14,8 +14,17 @@ set_target_properties(turnout_gpu_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${P
 turnout_warnings(turnout_gpu_double)
 turnout_unity(turnout_gpu_double)
 
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/doubles/cuda ${PROJECT_BINARY_DIR}/doubles/hip)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/doubles/cuda ${PROJECT_BINARY_DIR}/doubles/hip
+     ${PROJECT_BINARY_DIR}/doubles/migraphx)
 foreach(name cuda/libcuda.so.1 cuda/libnvrtc.so.13 cuda/libcublas.so.13 hip/libamdhip64.so.7 hip/libhiprtc.so.7
-             hip/libhipblas.so.3)
+             hip/libhipblas.so.3 migraphx/libamdhip64.so.7 migraphx/libhiprtc.so.7)
   file(CREATE_LINK ../libturnout_gpu_double.so ${PROJECT_BINARY_DIR}/doubles/${name} SYMBOLIC)
 endforeach()
+
+add_library(turnout_migraphx_double SHARED migraphx/migraphx.cc)
+target_include_directories(turnout_migraphx_double PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(turnout_migraphx_double PRIVATE Turnout::turnout fmt::fmt ${CMAKE_DL_LIBS})
+target_link_options(turnout_migraphx_double PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(turnout_migraphx_double PROPERTIES OUTPUT_NAME migraphx_c SOVERSION 3
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles/migraphx)
+turnout_warnings(turnout_migraphx_double)

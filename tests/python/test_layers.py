@@ -39,8 +39,8 @@ def allowed(layer):
 
 def provider_of(path):
     folder = path.parts[2] if path.is_relative_to("src/providers") and len(path.parts) > 3 else None
-    # These two are ways of reaching any provider.
-    return None if folder in ("plugin", "remote") else folder
+    # These are ways of reaching any provider.
+    return None if folder in ("compiled", "plugin", "remote") else folder
 
 
 def includes(root):

@@ -10,12 +10,12 @@ import turnout
 
 CUDA, ROCM = "CUDAExecutionProvider", "ROCMExecutionProvider"
 DOUBLES = Path(turnout.__file__).parents[2] / "doubles"
-FOLDERS = {"cuda": DOUBLES / "cuda", "rocm": DOUBLES / "hip"}
+FOLDERS = {"cuda": DOUBLES / "cuda", "rocm": DOUBLES / "hip", "migraphx": DOUBLES / "migraphx"}
 
 
 def run_with(libraries, function, *arguments, **environment):
     """`libraries` is a provider whose doubles to use, or a folder. The other vendor's GPUs are hidden."""
-    other = "cuda" if libraries == "rocm" else "rocm"
+    other = "cuda" if libraries in ("rocm", "migraphx") else "rocm"
     hidden = {"cuda": "CUDA_VISIBLE_DEVICES", "rocm": "HIP_VISIBLE_DEVICES"}[other]
     script = f"import {function.__module__} as module; module.{function.__name__}(*{arguments!r})"
     paths = {"LD_LIBRARY_PATH": str(FOLDERS.get(libraries, libraries)), "PYTHONPATH": os.pathsep.join(sys.path)}

@@ -10,7 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 KIT = ROOT / "gpu-kit"
-DRIVERS = {"CUDAExecutionProvider": "cuda", "ROCMExecutionProvider": "rocm", "OpenCLExecutionProvider": "opencl"}
+KERNEL_DRIVERS = {"CUDAExecutionProvider": "cuda", "ROCMExecutionProvider": "rocm", "OpenCLExecutionProvider": "opencl"}
+DRIVERS = KERNEL_DRIVERS | {"MIGraphXExecutionProvider": "migraphx"}
 
 
 def build(folder: Path) -> None:
@@ -72,7 +73,7 @@ def main() -> None:
     failures = []
     for provider, device in devices:
         print(f"\n=== {provider}:{device}", flush=True)
-        if not run_harness(arguments.build, provider, device):
+        if provider in KERNEL_DRIVERS.values() and not run_harness(arguments.build, provider, device):
             failures.append(f"the kernels on {provider}:{device}")
         failures += compare_models(provider, device, arguments.batches, arguments.seconds)
     print(f"\nFinished in {time.perf_counter() - start:.0f} s.")

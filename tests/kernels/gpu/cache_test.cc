@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+
+#include <csignal>
 #include <fstream>
 #include <iterator>
 #include <thread>
@@ -81,6 +84,32 @@ TEST(DiskCache, AReaderNeverSeesHalfOfAWrite) {
     });
   }
   users.clear();
+  EXPECT_EQ(folder.files().size(), 1);
+}
+
+TEST(DiskCache, AnEntryThatCannotFitPushesNoneOut) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path(), 1000);
+  cache.store("small", "value");
+  cache.store("large", std::string(1000, 'x'));
+  EXPECT_EQ(cache.find("small"), "value");
+  EXPECT_EQ(folder.files().size(), 1);
+}
+
+TEST(DiskCache, AFullDiskLeavesTheOldEntryAndNoDraft) {
+  const TemporaryFolder folder;
+  const DiskCache cache(folder.path());
+  cache.store("key", "old");
+  // A limit on the size of files cuts a write short and fails the next, as a full disk does.
+  rlimit before = {};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &before), 0);
+  const rlimit full = {500, before.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &full), 0);
+  cache.store("key", std::string(1000, 'x'));
+  setrlimit(RLIMIT_FSIZE, &before);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_EQ(cache.find("key"), "old");
   EXPECT_EQ(folder.files().size(), 1);
 }
 

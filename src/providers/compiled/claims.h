@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "providers/compiled/vendor.h"
+#include "providers/provider.h"
+
+namespace turnout::compiled {
+
+/// Why the vendor cannot be given this node as it is; empty if it can.
+std::string refusal_of(const Node& node, const Repertoire& repertoire);
+
+/// Also accepts what can be decomposed, and what follows from shapes and so is folded before the vendor sees it.
+std::vector<Claim> claim_nodes(const Graph& graph, const Repertoire& repertoire);
+
+void decompose_refused(Graph& graph, const Repertoire& repertoire);
+
+}  // namespace turnout::compiled

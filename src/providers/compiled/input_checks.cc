@@ -1,0 +1,87 @@
+#include "providers/compiled/input_checks.h"
+
+#include <algorithm>
+
+#include "ops/checks.h"
+#include "ops/operator.h"
+#include "ops/spelling.h"
+#include "tensor/types.h"
+
+namespace turnout::compiled {
+namespace {
+
+int64_t integer_attribute(const Node& node, std::string_view name) {
+  const auto entry = node.spelling->attributes.find(name);
+  const auto* value = entry != node.spelling->attributes.end() ? std::get_if<int64_t>(&entry->second) : nullptr;
+  return value != nullptr ? *value : 0;
+}
+
+Shape indexed_sizes(const Node& node) {
+  const Shape data = to_shape(node.input(0)->fact.shape.value()).value();
+  if (!node.op_type.ends_with("ND")) return {data[normalize_axis(integer_attribute(node, "axis"), data.size())]};
+  const auto first = data.begin() + (node.op_type == "GatherND" ? integer_attribute(node, "batch_dims") : 0);
+  return {first, first + node.input(1)->fact.shape.value().back().value()};
+}
+
+bool keeps_integers(const Node& node) {
+  if (node.input(0) == nullptr || !is_integer(node.input(0)->fact.type)) return false;
+  return node.op->traits().is_view || (node.op_type == "Cast" && node.output()->fact.type == DataType::Int64);
+}
+
+}  // namespace
+
+const Edge* source_of_indices(const Node& node) {
+  if (!node.op_type.starts_with("Gather") && !node.op_type.starts_with("Scatter")) return nullptr;
+  const Edge* source = node.input(1);
+  while (source->producer() != nullptr && keeps_integers(*source->producer())) source = source->producer()->input(0);
+  return source;
+}
+
+InputChecks::InputChecks(const Graph& graph, int64_t largest_integer) : largest_integer_(largest_integer) {
+  for (const Node* node : graph.nodes()) {
+    if (const Edge* source = source_of_indices(*node)) {
+      const auto position = static_cast<size_t>(std::ranges::find(graph.inputs(), source) - graph.inputs().begin());
+      Indices indices = {position, indexed_sizes(*node), node->op_type, node->name};
+      if (source->is_constant()) {
+        indices.check(source->fact.constant->load());
+      } else if (position < graph.inputs().size()) {
+        indices_.push_back(std::move(indices));
+      } else {
+        throw ProviderError(ProviderCause::Compile, fmt::format("the indices of {} cannot be checked", node->op_type));
+      }
+    }
+    for (size_t i = 0; i < node->inputs().size(); ++i) {
+      const Edge* input = node->input(i);
+      if (input != nullptr && input->is_constant() && !node->op->traits().is_shape_input(i))
+        check_size(input->fact.constant->load());
+    }
+  }
+}
+
+void InputChecks::check(std::span<const Tensor> inputs) const {
+  for (const Indices& indices : indices_) indices.check(inputs[indices.input]);
+  for (const Tensor& input : inputs) check_size(input);
+}
+
+void InputChecks::Indices::check(const Tensor& values) const {
+  size_t turn = 0;
+  try {
+    for (const int64_t index : to_integers(values)) normalize_index(index, sizes[turn++ % sizes.size()]);
+  } catch (const Error&) {
+    Graph graph;
+    Node& named = *graph.add_node(op_type, nullptr, {}, {graph.add_edge()});
+    named.name = node;
+    named.rethrow_named();
+  }
+}
+
+void InputChecks::check_size(const Tensor& values) const {
+  if (largest_integer_ == INT64_MAX || !is_integer(values.type()) || element_size(values.type()) == 1) return;
+  for (const int64_t value : to_integers(values)) {
+    if (value >= -largest_integer_ && value <= largest_integer_) continue;
+    throw ProviderError(ProviderCause::Compile,
+                        fmt::format("it keeps integers exact only up to {}, and was given {}", largest_integer_, value));
+  }
+}
+
+}  // namespace turnout::compiled

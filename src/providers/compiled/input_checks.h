@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace turnout::compiled {
+
+/// For a node that takes indices, the earliest edge that holds the same numbers in the same order; else null.
+const Edge* source_of_indices(const Node& node);
+
+/// What compilers take on trust: a bad index would read or write out of bounds, and a large integer be cut short.
+class InputChecks {
+ public:
+  /// The graph's shapes are fixed, and the source of its indices are inputs or constants. Constants are checked here.
+  InputChecks(const Graph& graph, int64_t largest_integer);
+
+  /// Throws InvalidArgument for an index, and ProviderError for an integer that another provider may take.
+  void check(std::span<const Tensor> inputs) const;
+
+ private:
+  struct Indices {
+    void check(const Tensor& values) const;
+
+    size_t input;
+    /// The sizes of the axes that the elements index, in turn.
+    Shape sizes;
+    std::string op_type;
+    std::string node;
+  };
+
+  void check_size(const Tensor& values) const;
+
+  int64_t largest_integer_;
+  std::vector<Indices> indices_;
+};
+
+}  // namespace turnout::compiled

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "providers/compiled/input_checks.h"
+#include "providers/compiled/stages.h"
+#include "providers/compiled/toolchain.h"
+
+namespace turnout::compiled {
+
+/// A stage, compiled for one set of shapes and keyed elements.
+class Specialization {
+ public:
+  /// Only keyed inputs need their elements. Shapes that do not fit are InvalidArgument, as on any provider.
+  Specialization(Toolchain& toolchain, const Stage& stage, std::span<const Tensor> inputs);
+
+  /// The results may share memory with the inputs, with constants and with each other.
+  std::vector<Tensor> run(std::span<const Tensor> inputs) const;
+
+ private:
+  /// An output is a constant, or else a position among the stage's inputs followed by the vendor's results.
+  struct Output {
+    std::optional<Tensor> constant;
+    size_t position = 0;
+  };
+
+  /// The stage's inputs that the vendor reads.
+  std::vector<size_t> read_inputs_;
+  std::vector<std::pair<DataType, Shape>> results_;
+  std::vector<Output> outputs_;
+  std::optional<InputChecks> checks_;
+  /// Null if nothing is left to compute.
+  std::shared_ptr<Executable> executable_;
+};
+
+}  // namespace turnout::compiled

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+
+#include "base/disk_cache.h"
+#include "providers/compiled/vendor.h"
+
+namespace turnout::compiled {
+
+/// The vendor's compiler behind the disk cache.
+class Toolchain {
+ public:
+  Toolchain(const Vendor& vendor, std::filesystem::path cache_folder);
+
+  const Repertoire& repertoire() const { return vendor_.repertoire; }
+
+  /// Only the first call that succeeds does anything.
+  void open(int threads);
+  /// A vendor's threads do not survive fork(). This takes no lock, and comes before any that is taken.
+  void require_not_forked() const;
+
+  /// For a graph whose shapes are fixed.
+  std::shared_ptr<Executable> compile(Graph graph);
+
+ private:
+  std::unique_ptr<Executable> compile_through_cache(std::string_view onnx);
+
+  const Vendor& vendor_;
+  DiskCache cache_;
+  /// That of the process which opened it; -1 before.
+  std::atomic<int> generation_ = -1;
+  std::mutex opening_;
+  std::shared_ptr<Compiler> compiler_;
+};
+
+}  // namespace turnout::compiled
