@@ -68,7 +68,7 @@ test-clients: configure
 	@tools/setup.sh test clients
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_python turnout_gpu_double
 	$(PYTHON) -m tools.models minilm_optimized piper
-	.cache/venv-clients/bin/python -m pytest tests/clients -m "heavy or not heavy" $(ARGS)
+	PYTHONDONTWRITEBYTECODE= .cache/venv-clients/bin/python -m pytest tests/clients -m "heavy or not heavy" $(ARGS)
 
 bench: configure models
 	@tools/setup.sh test bench

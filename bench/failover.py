@@ -23,7 +23,7 @@ def dense_model(width: int) -> bytes:
     weights = numpy_helper.from_array(np.eye(width, dtype=np.float32), "w")
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["rows", width]) for name in "xy")
     graph = helper.make_graph([helper.make_node("MatMul", ["x", "w"], ["y"])], "dense", [x], [y], [weights])
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]).SerializeToString()
+    return bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]).SerializeToString())
 
 
 def open_session(model: bytes | Path, providers: list[Any], **settings: object) -> turnout.InferenceSession:
@@ -99,7 +99,7 @@ def seconds_until_failover(session: turnout.InferenceSession, feeds: dict[str, A
     """The warning comes when the reserve is ready and about to run."""
     moments = []
     with warnings.catch_warnings(action="always"):
-        warnings.showwarning = lambda *_: moments.append(time.perf_counter())  # type: ignore[assignment]
+        warnings.showwarning = lambda *_: moments.append(time.perf_counter())
         begin = time.perf_counter()
         session.run(None, feeds)
     assert session.health()["OpenCLExecutionProvider"].failovers == {"out_of_memory": 1}

@@ -21,5 +21,8 @@ void add_plugin_option(CLI::App& command);
 void add_run_command(CLI::App& app);
 void add_explain_command(CLI::App& app);
 void add_doctor_command(CLI::App& app);
+void add_bench_command(CLI::App& app);
+void add_verify_command(CLI::App& app);
+void add_optimize_command(CLI::App& app);
 
 }  // namespace turnout::cli

@@ -66,6 +66,7 @@ void add_doctor_command(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("doctor", "Show each provider's devices, or why it cannot be used");
   command.add_flag("--json", *as_json, "Print the findings as JSON");
   add_plugin_option(command);
+  command.footer("Examples:\n  turnout doctor\n  turnout doctor --json");
   command.callback([as_json] { diagnose(*as_json); });
 }
 

@@ -41,6 +41,9 @@ void add_explain_command(CLI::App& app) {
   command.add_flag("--nodes", arguments->nodes, "List every node and every copy");
   command.add_flag("--json", arguments->json, "Print the whole placement as JSON");
   command.add_option("--html", arguments->html, "Also write a page that draws the graph")->type_name("FILE");
+  command.footer(
+      "Examples:\n  turnout explain model.onnx --providers gpu,cpu --html placement.html\n"
+      "  turnout explain model.onnx --providers gpu --assume gpu");
   command.callback([arguments] { explain_model(*arguments); });
 }
 

@@ -90,24 +90,24 @@ Value make_up(const ValueInfo& info, const Sizes& sizes, std::mt19937& random) {
   }
   Tensor tensor(info.element_type, shape);
   fill(tensor, random);
+  // Some models know only one type of token.
+  const bool holds_types =
+      info.name.find("token_type") != std::string::npos || info.name.find("segment") != std::string::npos;
+  if (holds_types && tensor.type() != DataType::String) std::fill_n(tensor.data<char>(), tensor.byte_size(), 0);
   return info.is_sequence ? Value(std::vector<Value>{tensor}) : Value(tensor);
 }
 
 }  // namespace
 
-std::vector<Input> gather_inputs(const Session& session, const std::map<std::string, std::string>& files,
-                                 Sizes dimensions) {
+std::vector<Input> gather_inputs(const Session& session, std::vector<Input> inputs, Sizes dimensions) {
   require_known_dimensions(session, dimensions);
-  std::vector<Input> inputs;
-  for (const auto& [name, path] : files) {
-    const Tensor tensor = read_npy(path);
-    const auto info = std::ranges::find(session.inputs(), name, &ValueInfo::name);
-    if (info != session.inputs().end()) learn_dimensions(*info, tensor.shape(), dimensions);
-    inputs.push_back({name, tensor});
+  for (const Input& input : inputs) {
+    const auto info = std::ranges::find(session.inputs(), input.name, &ValueInfo::name);
+    if (info != session.inputs().end()) learn_dimensions(*info, input.value.tensor().shape(), dimensions);
   }
   std::mt19937 random;
   for (const ValueInfo& info : session.inputs()) {
-    if (files.contains(info.name) || info.is_optional) continue;
+    if (std::ranges::count(inputs, info.name, &Input::name) != 0 || info.is_optional) continue;
     inputs.push_back({info.name, make_up(info, dimensions, random)});
   }
   return inputs;

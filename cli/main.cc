@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -5,6 +7,7 @@
 #include <iostream>
 
 #include "commands.h"
+#include "terminal.h"
 #include "turnout/session.h"
 
 namespace {
@@ -17,15 +20,41 @@ int report(const char* message, int status) {
   return status;
 }
 
+/// The first command or flag that is not known, if something that is known comes near it.
+std::string unknown_word(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  std::vector<std::string> known;
+  for (const CLI::Option* option : (chosen.empty() ? &app : chosen.front())->get_options(nullptr)) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  for (const CLI::App* command : app.get_subcommands([&chosen](const CLI::App*) { return chosen.empty(); }))
+    known.push_back(command->get_name());
+  for (const std::string& argument : app.remaining(true)) {
+    const std::string word = argument.substr(0, argument.find('='));
+    const std::string hint = turnout::cli::suggestion(word, known);
+    if (!hint.empty())
+      return fmt::format("there is no {} '{}'.{}", word.starts_with('-') ? "option" : "command", word, hint);
+  }
+  return "";
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs ONNX models.", "turnout");
   app.set_version_flag("--version", "turnout " + std::string(turnout::version()));
   turnout::cli::add_run_command(app);
   turnout::cli::add_explain_command(app);
   turnout::cli::add_doctor_command(app);
+  turnout::cli::add_bench_command(app);
+  turnout::cli::add_verify_command(app);
+  turnout::cli::add_optimize_command(app);
+  app.footer("Examples:\n  turnout doctor\n  turnout explain model.onnx --providers gpu,cpu\n  turnout bench --help");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() != 0) {
+      if (const std::string complaint = unknown_word(app); !complaint.empty())
+        return report(complaint.c_str(), kWrongUsage);
+    }
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
   // Checked here, because CLI11's own check would answer a misspelt subcommand with "a subcommand is required".

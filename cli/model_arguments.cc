@@ -10,6 +10,8 @@
 #include <sstream>
 
 #include "npy.h"
+#include "npz.h"
+#include "turnout/tools.h"
 
 namespace turnout::cli {
 namespace {
@@ -56,30 +58,67 @@ void add_plugin_option(CLI::App& command) {
       ->allow_extra_args(false);
 }
 
-void ModelArguments::add_to(CLI::App& command) {
+std::vector<Input> read_named_files(const std::vector<std::string>& arguments, std::string_view option) {
+  std::vector<std::string> pairs;
+  std::vector<Input> values;
+  for (const std::string& argument : arguments) {
+    const bool is_archive =
+        argument.ends_with(".npz") && (argument.find('=') == std::string::npos || std::filesystem::exists(argument));
+    if (!is_archive) pairs.push_back(argument);
+    for (const auto& [name, tensor] : is_archive ? read_npz(argument) : std::map<std::string, Tensor>())
+      values.push_back({name, tensor});
+  }
+  for (const auto& [name, path] : split_pairs(pairs, option, "NAME=FILE.npy")) {
+    if (!path.ends_with(".npz")) {
+      values.push_back({name, path.ends_with(".pb") ? read_tensor_file(path) : read_npy(path)});
+      continue;
+    }
+    const std::map<std::string, Tensor> arrays = read_npz(path);
+    const auto found = arrays.size() == 1 ? arrays.begin() : arrays.find(name);
+    if (found == arrays.end())
+      throw std::runtime_error(fmt::format("{} has {} arrays, and none is named '{}'", path, arrays.size(), name));
+    values.push_back({name, found->second});
+  }
+  return values;
+}
+
+// Each option takes one value for each use, so that a list cannot swallow the model's name.
+void ModelArguments::add_model_to(CLI::App& command) {
   command.add_option("model", model_, "The .onnx file")->required()->type_name("FILE");
-  // One value for each use, so that a list cannot swallow the model's name.
-  command.add_option("--input", inputs_, "Read an input from a file; the others are made up")
-      ->type_name("NAME=FILE.npy")
-      ->allow_extra_args(false);
   command.add_option("--dim", dimensions_, "The size of a named dimension of the inputs")
       ->type_name("NAME=SIZE")
       ->allow_extra_args(false);
-  command.add_option("--providers", providers_, "Providers in order of priority (default: the best that works)")
-      ->type_name("NAME[:OPTION=VALUE],...")
-      ->delimiter(',')
+}
+
+void ModelArguments::add_inputs_to(CLI::App& command) {
+  command.add_option("--input", inputs_, "Read inputs from a file; the others are made up")
+      ->type_name("NAME=FILE.npy|FILE.npz")
       ->allow_extra_args(false);
   command.add_option("--pin", pins_, "Run the nodes that match 'op:TYPE', or a glob on names, on a listed provider")
       ->type_name("PATTERN=PROVIDER")
       ->allow_extra_args(false);
   add_plugin_option(command);
+}
+
+void ModelArguments::add_to(CLI::App& command) {
+  add_model_to(command);
+  add_inputs_to(command);
+  command.add_option("--providers", providers_, "Providers in order of priority (default: the best that works)")
+      ->type_name("NAME[:OPTION=VALUE],...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.add_option("--threads", threads_, "Threads for a run (default 0: every core)")
       ->type_name("N")
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
 }
 
-std::map<std::string, std::string> ModelArguments::input_files() const {
-  return split_pairs(inputs_, "--input", "NAME=FILE.npy");
+ModelArguments ModelArguments::varied(std::vector<std::string> providers, std::vector<std::string> dimensions,
+                                      int threads) const {
+  ModelArguments other = *this;
+  other.providers_ = std::move(providers);
+  other.dimensions_ = std::move(dimensions);
+  other.threads_ = threads;
+  return other;
 }
 
 std::map<std::string, int64_t> ModelArguments::dimensions() const {
@@ -112,9 +151,7 @@ Session ModelArguments::load() const { return Session(model_, options()); }
 Placement ModelArguments::explain(const std::vector<std::string>& assumed) const {
   SessionOptions fixed = options();
   fixed.dimensions = dimensions();
-  std::vector<Input> inputs;
-  for (const auto& [name, path] : input_files()) inputs.push_back({name, read_npy(path)});
-  return turnout::explain(model_, fixed, {inputs, assumed});
+  return turnout::explain(model_, fixed, {given_inputs(), assumed});
 }
 
 }  // namespace turnout::cli

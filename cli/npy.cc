@@ -98,7 +98,9 @@ std::string decode_string(std::string_view field, size_t unit) {
   return to_utf8(points);
 }
 
-Tensor decode(std::string data) {
+}  // namespace
+
+Tensor decode_npy(std::string data) {
   std::string_view rest = data;
   const NpyHeader header = take_npy_header(rest);
   const Encoding encoding = parse_descr(header.descr);
@@ -123,6 +125,8 @@ Tensor decode(std::string data) {
   return tensor;
 }
 
+namespace {
+
 void write_strings(const std::filesystem::path& path, const Tensor& tensor) {
   size_t width = 1;
   for (const std::string& text : tensor.values<std::string>()) width = std::max(width, to_utf32(text).size());
@@ -145,7 +149,7 @@ Tensor widen_bfloat16(const Tensor& tensor) {
 
 Tensor read_npy(const std::filesystem::path& path) {
   try {
-    return decode(read_file(path));
+    return decode_npy(read_file(path));
   } catch (const std::invalid_argument& fault) {
     throw std::runtime_error(fmt::format("cannot read {}: {}", path.string(), fault.what()));
   }

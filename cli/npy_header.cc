@@ -108,7 +108,7 @@ class DictionaryParser {
 
 NpyHeader take_npy_header(std::string_view& file) {
   if (file.empty()) throw std::invalid_argument("it is empty");
-  if (file.starts_with("PK")) throw std::invalid_argument("it is an .npz archive; save each array with numpy.save");
+  if (file.starts_with("PK")) throw std::invalid_argument("it is an archive, so its name must end in .npz");
   if (!file.starts_with(kMagic)) throw std::invalid_argument("it is not a .npy file, as numpy.save writes them");
   take(file, kMagic.size());
 

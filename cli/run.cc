@@ -75,7 +75,7 @@ void print_report(const Json& report) {
 }
 
 void run(const RunArguments& arguments) {
-  const auto files = arguments.model.input_files();
+  const std::vector<Input> given = arguments.model.given_inputs();
   const auto dimensions = arguments.model.dimensions();
   Json report = {
       {"providers", Json::array()}, {"ran_on", Json::array()}, {"inputs", Json::array()}, {"outputs", Json::array()}};
@@ -84,7 +84,7 @@ void run(const RunArguments& arguments) {
   const Session session = arguments.model.load();
   report["load_ms"] = milliseconds_since(load_start);
 
-  const std::vector<Input> inputs = gather_inputs(session, files, dimensions);
+  const std::vector<Input> inputs = gather_inputs(session, given, dimensions);
   std::vector<std::string> names = arguments.outputs;
   if (names.empty()) {
     for (const ValueInfo& info : session.outputs()) names.push_back(info.name);
@@ -99,7 +99,7 @@ void run(const RunArguments& arguments) {
   }
   for (const Input& input : inputs) {
     report["inputs"].emplace_back(report_value(input.name, input.value, nullptr))["made_up"] =
-        !files.contains(input.name);
+        std::ranges::count(given, input.name, &Input::name) == 0;
   }
   const auto folder = arguments.output_dir ? std::make_unique<OutputFolder>(*arguments.output_dir) : nullptr;
   for (size_t index = 0; index < outputs.size(); ++index) {
@@ -124,6 +124,9 @@ void add_run_command(CLI::App& app) {
       ->allow_extra_args(false);
   command.add_option("--output-dir", arguments->output_dir, "Write each output to DIR/NAME.npy")->type_name("DIR");
   command.add_flag("--json", arguments->json, "Print the summary as JSON");
+  command.footer(
+      "Examples:\n  turnout run model.onnx --dim batch=8\n  turnout run model.onnx --input image=cat.npy --output-dir "
+      "results");
   command.callback([arguments] { run(*arguments); });
 }
 

@@ -19,7 +19,7 @@ add_dependencies(turnout_python turnout_worker)
 
 # Links, not copies: the package in the build folder is importable, and follows edits without a rebuild.
 file(GLOB_RECURSE files CONFIGURE_DEPENDS turnout/*.py turnout/*.pyi turnout/py.typed)
-file(MAKE_DIRECTORY "${package}/capi")
+file(MAKE_DIRECTORY "${package}/capi" "${package}/squad")
 foreach(file IN LISTS files)
   cmake_path(RELATIVE_PATH file BASE_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/turnout" OUTPUT_VARIABLE name)
   file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC COPY_ON_ERROR)

@@ -11,4 +11,5 @@
 #include "turnout/session.h"
 #include "turnout/stored_value.h"
 #include "turnout/tensor.h"
+#include "turnout/tools.h"
 #include "turnout/value.h"

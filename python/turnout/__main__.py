@@ -7,22 +7,11 @@ from pathlib import Path
 
 import turnout
 from turnout import _overrides
-from turnout._providers import Choice
+from turnout._providers import parse_list
 
 EXAMPLES = """examples:
   python -m turnout app.py --port 8000
   python -m turnout --providers rocm --strict --explain -m package.module"""
-
-
-def provider_list(text: str) -> list[Choice]:
-    listed = []
-    for entry in text.split(","):
-        name, *settings = entry.strip().split(":")
-        pairs = [f"device_id={each}" if each.isdigit() else each for each in settings]
-        if not name or not all("=" in pair for pair in pairs):
-            raise argparse.ArgumentTypeError(f"expected NAME or NAME:OPTION=VALUE, but got {entry!r}")
-        listed.append((name, dict(pair.split("=", 1) for pair in pairs)))
-    return listed
 
 
 def main() -> None:
@@ -34,9 +23,7 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument(
-        "--providers", metavar="LIST", type=provider_list, help="replaces the script's, as in opencl:device_id=1,cpu"
-    )
+    parser.add_argument("--providers", metavar="LIST", help="replaces the script's, as in opencl:device_id=1,cpu")
     parser.add_argument("--strict", action="store_true", help="makes a fallback to the CPU an error")
     parser.add_argument("--explain", action="store_true", help="prints where each session's nodes run")
     parser.add_argument("-m", dest="is_module", action="store_true", help="what follows is a module, not a file")
@@ -48,7 +35,12 @@ def main() -> None:
     if not arguments.is_module and not Path(target).exists():
         parser.error(f"there is no file {target!r}; commands such as run and doctor belong to the program `turnout`")
 
-    _overrides.current = _overrides.Overrides(arguments.providers, arguments.strict, arguments.explain)
+    try:
+        providers = None if arguments.providers is None else parse_list(arguments.providers)
+    except turnout.InvalidArgument as error:
+        parser.error(str(error))
+
+    _overrides.current = _overrides.Overrides(providers, arguments.strict, arguments.explain)
     turnout.alias_onnxruntime()
     sys.argv = arguments.command
     if arguments.is_module:

@@ -201,7 +201,9 @@ def optimization(options: SessionOptions) -> _core.OptimizationLevel:
 
 def config(options: SessionOptions) -> dict[str, str]:
     is_strict = options.disable_cpu_ep_fallback or _overrides.current.strict
-    return options._config | ({NO_CPU_FALLBACK: "1"} if is_strict else {})
+    path = os.fspath(options.optimized_model_filepath)
+    implied = {NO_CPU_FALLBACK: "1" * bool(is_strict), "session.optimized_model_filepath": path}
+    return options._config | {key: value for key, value in implied.items() if value}
 
 
 def preferred_by_policy(options: SessionOptions) -> list[Choice]:

@@ -68,8 +68,6 @@ class InferenceSession(_core.Session):
 
     def _open(self) -> None:
         options = self._settings
-        if options.optimized_model_filepath:
-            warnings.warn("optimized_model_filepath is not supported, so no file is written", stacklevel=3)
         started = time.time_ns()
         _core.Session.__init__(
             self,
@@ -90,6 +88,8 @@ class InferenceSession(_core.Session):
             denoted_dimensions=options._denoted_dimensions,
         )
         self._profiling_since = started if options.enable_profiling else 0
+        # Whoever unpickles this session should not write the file again.
+        options.optimized_model_filepath = ""
         self._note_providers()
 
     def __getstate__(self) -> dict[str, Any]:

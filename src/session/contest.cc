@@ -7,8 +7,8 @@
 
 #include "base/spelling.h"
 #include "providers/builtin.h"
-#include "session/agreement.h"
 #include "session/provider_list.h"
+#include "turnout/tools.h"
 
 namespace turnout {
 namespace {
@@ -108,7 +108,7 @@ void Contest::measure(Router& router, Trial& trial, double to_beat, Clock::time_
   if (std::ranges::none_of(router.health(), has_worked)) trial.outcome = "it takes none of the nodes";
   for (size_t i = 0; i < outputs.size() && trial.outcome.empty(); ++i) {
     const Difference difference = difference_between(outputs[i], expected_[i]);
-    if (difference.is_within(difference.usual_tolerance)) continue;
+    if (difference.is_within()) continue;
     trial.outcome =
         fmt::format("its '{}' disagrees with the CPU's: {}", model_.outputs[i].name,
                     difference.mismatch.empty() ? fmt::format("by {:.1e}", difference.error) : difference.mismatch);

@@ -11,9 +11,7 @@
 #include "turnout/error.h"
 
 namespace turnout {
-namespace {
-
-Graph prepare(const Model& model, Defaults defaults, const SessionOptions& options) {
+Graph prepare_graph(const Model& model, Defaults defaults, const SessionOptions& options) {
   Graph graph = model.graph.clone();
   const size_t required = model.inputs.size();
   for (size_t i = graph.inputs().size(); i-- > 0;) {
@@ -40,11 +38,9 @@ Graph prepare(const Model& model, Defaults defaults, const SessionOptions& optio
   return graph;
 }
 
-}  // namespace
-
 PlacedModel::PlacedModel(const Model& model, Defaults defaults, Candidates candidates, const SessionOptions& options)
     : options_(options),
-      graph_(prepare(model, defaults, options)),
+      graph_(prepare_graph(model, defaults, options)),
       origins_(number_parts(graph_, model.origins)),
       assignment_(place(graph_, origins_, candidates, options.pins)) {}
 

@@ -12,6 +12,9 @@ namespace turnout {
 /// Whether the initializers that are also inputs are compiled as constants, or can be replaced in a run.
 enum class Defaults { Fixed, Replaceable };
 
+/// The model's graph with its facts, simplified as far as the options say.
+Graph prepare_graph(const Model& model, Defaults defaults, const SessionOptions& options);
+
 /// A model that is simplified and placed, but not compiled. No device has been opened for it.
 class PlacedModel {
  public:

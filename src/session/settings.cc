@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::string_view kNoCpuFallback = "session.disable_cpu_ep_fallback";
 constexpr std::string_view kDataFolder = "session.model_external_initializers_file_folder_path";
+constexpr std::string_view kUsedConfig[] = {kNoCpuFallback, kDataFolder, kOptimizedPath, kOptimizedDataFile};
 
 // onnxruntime's keys. They tune machinery that Turnout does not have.
 constexpr std::string_view kIgnoredConfig[] = {
@@ -78,9 +79,7 @@ constexpr std::string_view kIgnoredConfig[] = {
     "session.max_shape_override",
     "session.name_based_layer_assignment",
     "session.node_partition_config_file",
-    "session.optimized_model_external_initializers_file_name",
     "session.optimized_model_external_initializers_min_size_in_bytes",
-    "session.optimized_model_filepath",
     "session.prepack.enable_parallel",
     "session.qdq_matmulnbits_accuracy_level",
     "session.qdq_matmulnbits_block_size",
@@ -161,12 +160,12 @@ ProviderOptions read_provider_options(const ProviderEntry& entry, const std::map
 
 void check_config(const SessionOptions& options) {
   std::vector<std::string_view> known(std::begin(kIgnoredConfig), std::end(kIgnoredConfig));
-  known.insert(known.end(), {kNoCpuFallback, kDataFolder});
+  known.insert(known.end(), std::begin(kUsedConfig), std::end(kUsedConfig));
   for (const auto& [key, value] : options.config) {
     // These two families are open: onnxruntime's providers and its mixture-of-experts kernels make up their own keys.
     if (contains(kIgnoredConfig, key) || key.starts_with("ep.") || key.starts_with("session.moe")) {
       log(options, {LogLevel::Info, fmt::format("The config entry '{}' has no effect in Turnout.", key)});
-    } else if (key != kNoCpuFallback && key != kDataFolder) {
+    } else if (!contains(kUsedConfig, key)) {
       warn_of_unknown("There is no config entry", key, known, options);
     }
   }
@@ -179,9 +178,11 @@ OutsideData outside_data(const SessionOptions& options) {
   return outside;
 }
 
-bool forbids_cpu_fallback(const SessionOptions& options) {
-  const auto entry = options.config.find(std::string(kNoCpuFallback));
-  return entry != options.config.end() && entry->second == "1";
+std::string config_entry(const SessionOptions& options, std::string_view key) {
+  const auto entry = options.config.find(std::string(key));
+  return entry != options.config.end() ? entry->second : "";
 }
+
+bool forbids_cpu_fallback(const SessionOptions& options) { return config_entry(options, kNoCpuFallback) == "1"; }
 
 }  // namespace turnout

@@ -26,6 +26,12 @@ ProviderOptions read_provider_options(const ProviderEntry& entry, const std::map
 /// Does the same for the session's config entries.
 void check_config(const SessionOptions& options);
 
+inline constexpr std::string_view kOptimizedPath = "session.optimized_model_filepath";
+inline constexpr std::string_view kOptimizedDataFile = "session.optimized_model_external_initializers_file_name";
+
+/// Empty if it is not set.
+std::string config_entry(const SessionOptions& options, std::string_view key);
+
 /// From the options' initializers, and the config.
 OutsideData outside_data(const SessionOptions& options);
 

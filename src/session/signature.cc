@@ -27,7 +27,11 @@ std::string names_of(const std::vector<ValueInfo>& values) {
 }
 
 [[noreturn]] void refuse_unknown_input(const std::string& name, const std::vector<ValueInfo>& inputs) {
-  fail(ErrorCode::InvalidArgument, "The model has no input named '{}'. Its inputs are: {}", name, names_of(inputs));
+  std::vector<std::string_view> names;
+  names.reserve(inputs.size());
+  for (const ValueInfo& input : inputs) names.emplace_back(input.name);
+  fail(ErrorCode::InvalidArgument, "The model has no input named '{}'. Its inputs are: {}{}", name, names_of(inputs),
+       names.size() > 1 ? fmt::format(". Did you mean '{}'?", nearest(name, names)) : "");
 }
 
 /// Tries `hint` first, as callers mostly keep the model's order.

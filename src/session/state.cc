@@ -4,6 +4,7 @@
 
 #include "base/cores.h"
 #include "base/error.h"
+#include "session/optimize.h"
 #include "session/provider_list.h"
 #include "session/settings.h"
 #include "session/signature.h"
@@ -30,6 +31,8 @@ Session::State::State(Model model, SessionOptions options, std::unique_ptr<Profi
       monitor_(options_),
       profiler_(std::move(profiler)) {
   set_providers(options_.providers);
+  if (const std::string path = config_entry(options_, kOptimizedPath); !path.empty())
+    write_optimized(model_, path, options_, {.data_file = config_entry(options_, kOptimizedDataFile)});
   if (profiler_ != nullptr) profiler_->record(ProfileEvent::Kind::Load, {}, {}, profiler_->origin);
 }
 

@@ -1,4 +1,5 @@
-// Computes as the CPU does, but for a planted fault: its Softmax works down the first axis.
+// Computes as the CPU does, but for two planted faults: its Softmax works down the first axis, and a wrong fusion
+// drops a Sqrt that follows an Abs.
 #include "ops/normalization.h"
 #include "plugins/exported.h"
 #include "providers/cpu/cpu_provider.h"
@@ -12,6 +13,8 @@ struct FaultyProvider final : Provider {
   std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
     for (Node* node : graph.nodes()) {
       if (node->op_type == "Softmax") node->op = std::make_shared<Softmax>(SoftmaxKind::Softmax, 0);
+      const Node* before = node->op_type == "Sqrt" ? node->input(0)->producer() : nullptr;
+      if (before != nullptr && before->op_type == "Abs") node->op = before->op;
     }
     return inner->compile(std::move(graph), options);
   }

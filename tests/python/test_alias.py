@@ -49,7 +49,7 @@ def launch(tmp_path):
             for package in Path(np.__file__).parents[1].glob("numpy*"):
                 (paths[1] / package.name).symlink_to(package)
         command = [sys.executable, *([] if installed else ["-S"]), *arguments]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPATH": os.pathsep.join(map(str, paths))}
         return subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=200, check=False
         )

@@ -98,8 +98,8 @@ def export(name: str, path: Path) -> None:
         if family == "whisper":
             filters = transformers.AutoFeatureExtractor.from_pretrained(SOURCES[family]).mel_filters
             np.save(path.with_name("whisper.filters.npy"), filters)
-            module, names, example = Results(model.get_encoder(), ["last_hidden_state"]), ["mel", "states"], (80, 3000)
+            module, names, example = Results(model.get_encoder(), ["last_hidden_state"]), ["mel", "states"], [80, 3000]
         else:
-            module, names, example = Results(model, ["logits"]), ["image", "logits"], (3, 224, 224)
+            module, names, example = Results(model, ["logits"]), ["image", "logits"], [3, 224, 224]
         options = {"input_names": names[:1], "output_names": names[1:], "dynamic_shapes": [{0: "batch"}]}
         torch.onnx.export(module.eval(), (torch.zeros(2, *example),), path, verbose=False, **options)

@@ -1,5 +1,3 @@
-#include "session/agreement.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 
 #include "ops/convert.h"
 #include "tensor/tensor.h"
+#include "turnout/tools.h"
 
 namespace turnout {
 namespace {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "turnout/tensor.h"
+
+namespace turnout::cli {
+
+/// What numpy.savez and numpy.savez_compressed write, up to 2 GB. Throws std::runtime_error with the path and the
+/// fault.
+std::map<std::string, Tensor> read_npz(const std::filesystem::path& path);
+
+}  // namespace turnout::cli

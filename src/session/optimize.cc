@@ -1,0 +1,112 @@
+#include "session/optimize.h"
+
+#include <set>
+
+#include "base/arithmetic.h"
+#include "base/draft_file.h"
+#include "base/error.h"
+#include "onnx/writer.h"
+#include "passes/portable_fusion.h"
+#include "session/placed_model.h"
+#include "session/settings.h"
+#include "session/signature.h"
+#include "session/state.h"
+
+namespace turnout {
+namespace {
+
+// Protobuf's limit is 2 GiB, and the nodes need some of it.
+constexpr int64_t kMostInlineBytes = 2'000'000'000;
+
+void gather_constants(const Graph& graph, std::set<const Constant*>& constants) {
+  for (const Node* node : graph.nodes()) {
+    for (const Edge* input : node->inputs()) {
+      if (input != nullptr && input->is_constant()) constants.insert(input->fact.constant.get());
+    }
+    for (const auto& region : node->regions) gather_constants(*region, constants);
+  }
+}
+
+int64_t weight_bytes(const Model& model) {
+  std::set<const Constant*> constants;
+  gather_constants(model.graph, constants);
+  for (const ConstantPtr& constant : model.defaults) constants.insert(constant.get());
+  int64_t bytes = 0;
+  for (const Constant* constant : constants)
+    bytes += constant->size() * static_cast<int64_t>(element_size(constant->type()));
+  return bytes;
+}
+
+void count_operators(const Graph& graph, std::map<std::string, int64_t>& counts) {
+  for (const Node* node : graph.nodes()) {
+    ++counts[node->op_type];
+    for (const auto& region : node->regions) count_operators(*region, counts);
+  }
+}
+
+OptimizeReport write_as(const Model& source, const std::filesystem::path& output, const SessionOptions& options,
+                        const OptimizeOptions& how, bool fuses) {
+  Model model = {prepare_graph(source, Defaults::Replaceable, options),
+                 {},
+                 source.inputs,
+                 source.overridable_initializers,
+                 source.defaults,
+                 source.outputs,
+                 source.metadata};
+  if (fuses) fuse_into_standard_operators(model.graph);
+  if (how.half_weights) halve_weights(model.graph);
+  OptimizeReport report;
+  for (const Origin& origin : source.origins) ++report.before[origin.op_type];
+  count_operators(model.graph, report.after);
+
+  DraftFile file(output);
+  std::optional<DraftFile> data;
+  WriteOptions writing;
+  const std::string data_name = !how.data_file.empty() ? how.data_file : output.filename().string() + ".data";
+  if (!how.data_file.empty() || weight_bytes(model) > kMostInlineBytes) {
+    report.data_file = output.parent_path() / data_name;
+    require(report.data_file.filename() == data_name && report.data_file != output, ErrorCode::InvalidArgument,
+            "The data file must be a plain name other than the model's, but is '{}'", data_name);
+    data.emplace(report.data_file);
+    writing.store_externally = [&](std::string_view bytes) {
+      // Readers map each tensor, which needs a page's alignment.
+      data->append(std::string(round_up(data->size(), 4096) - data->size(), '\0'));
+      const ExternalPlace place = {data_name, data->size()};
+      data->append(bytes);
+      return place;
+    };
+  }
+  file.append(write_model(std::move(model), writing));
+  file.flush();
+  if (data) {
+    data->flush();
+    data->publish();
+  }
+  file.publish();
+  return report;
+}
+
+}  // namespace
+
+OptimizeReport write_optimized(const Model& model, const std::filesystem::path& output, const SessionOptions& options,
+                               const OptimizeOptions& how) {
+  if (options.optimization == OptimizationLevel::All) {
+    try {
+      return write_as(model, output, options, how, true);
+    } catch (const Error& error) {
+      // Fused operators need a newer opset, which some old node may not have a form in.
+      if (error.code() != ErrorCode::NotImplemented) throw;
+    }
+  }
+  return write_as(model, output, options, how, false);
+}
+
+OptimizeReport optimize(const std::filesystem::path& path, const std::filesystem::path& output,
+                        const SessionOptions& options, const OptimizeOptions& how) {
+  Model model = read_model(path, outside_data(options));
+  require_known_dimensions(model.inputs, options.dimensions);
+  const SessionOptions applied = apply_options(options, model);
+  return write_optimized(model, output, applied, how);
+}
+
+}  // namespace turnout
