@@ -4,6 +4,7 @@ import argparse
 import runpy
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import turnout
 from turnout import _overrides
@@ -32,7 +33,7 @@ def main() -> None:
     if not arguments.command:
         parser.error("name a script, or a module after -m")
     target = arguments.command[0]
-    if not arguments.is_module and not Path(target).exists():
+    if not arguments.is_module and not Path(target).is_file():
         parser.error(f"there is no file {target!r}; commands such as run and doctor belong to the program `turnout`")
 
     try:
@@ -43,12 +44,15 @@ def main() -> None:
     _overrides.current = _overrides.Overrides(providers, arguments.strict, arguments.explain)
     turnout.alias_onnxruntime()
     sys.argv = arguments.command
+    # It stays after the script's last line, for its threads and exit handlers, which runpy's own would not.
+    script = sys.modules["__main__"] = ModuleType("__main__")
     if arguments.is_module:
-        runpy.run_module(target, run_name="__main__", alter_sys=True)
+        runpy._run_module_as_main(target)  # type: ignore[attr-defined]
         return
     if not sys.flags.safe_path:
         sys.path[0] = str(Path(target).resolve().parent)
-    runpy.run_path(target, run_name="__main__")
+    script.__file__ = str(Path(target).absolute())
+    exec(compile(Path(target).read_bytes(), script.__file__, "exec"), vars(script))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import importlib.abc
 import importlib.machinery
 import importlib.metadata
 import importlib.util
+import multiprocessing.forkserver
 import multiprocessing.spawn
 import os
 import sys
@@ -137,5 +138,9 @@ def install() -> None:
         for name in loaded:
             del sys.modules[name]
     sys.meta_path.insert(0, _Finder())
+    # The fork server imports these before any child is prepared.
+    preload = multiprocessing.forkserver.set_forkserver_preload
+    multiprocessing.forkserver.set_forkserver_preload = lambda names: preload(["turnout._aliased", *names])  # type: ignore[assignment]
+    preload(["turnout._aliased", *multiprocessing.forkserver._forkserver._preload_modules])  # type: ignore[attr-defined]
     prepare = multiprocessing.spawn.get_preparation_data
     multiprocessing.spawn.get_preparation_data = lambda name: {"turnout": _AliasInChild(), **prepare(name)}

@@ -48,32 +48,32 @@ class InferenceSession(_core.Session):
         if unknown := ignored.keys() - {"disabled_optimizers", "read_config_from_model"}:
             warnings.warn(f"InferenceSession has no argument {min(unknown)!r}, so it is ignored", stacklevel=2)
         self._sess_options = options
-        self._settings = copy.copy(options)
-        self._wishes = choices(providers, provider_options) or options._providers
+        self.__settings = copy.copy(options)
+        self.__wishes = choices(providers, provider_options) or options._providers
         self._enable_fallback = bool(int(enable_fallback))
 
         # Programs written for onnxruntime read these two, _providers and _provider_options.
         self._model_path: str | None = None
         self._model_bytes: bytes | None = None
         if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-            self._source = self._model_bytes = bytes(path_or_bytes)
+            self.__source = self._model_bytes = bytes(path_or_bytes)
         elif isinstance(path_or_bytes, str | os.PathLike):
             self._model_path = os.fsdecode(path_or_bytes)
             if "\0" in self._model_path:
                 raise InvalidArgument("the model's path holds a null character; pass a model's content as bytes")
-            self._source = os.fsencode(Path(self._model_path).absolute())
+            self.__source = os.fsencode(Path(self._model_path).absolute())
         else:
             raise TypeError(f"expected a model's path or its bytes, not {type(path_or_bytes)}")
-        self._open()
+        self.__open()
 
-    def _open(self) -> None:
-        options = self._settings
+    def __open(self) -> None:
+        options = self.__settings
         started = time.time_ns()
         _core.Session.__init__(
             self,
-            self._source,
+            self.__source,
             is_path=self._model_bytes is None,
-            providers=self._listed(self._wishes),
+            providers=self.__listed(self.__wishes),
             pins=_options.pins(options),
             substitutes=None if options.substitutes is None else substitute_lists(options.substitutes),
             threads=options.intra_op_num_threads,
@@ -87,10 +87,10 @@ class InferenceSession(_core.Session):
             initializers={name: _core.StoredValue.from_array(array) for name, array in options._initializers.items()},
             denoted_dimensions=options._denoted_dimensions,
         )
-        self._profiling_since = started if options.enable_profiling else 0
+        self.__profiling_since = started if options.enable_profiling else 0
         # Whoever unpickles this session should not write the file again.
         options.optimized_model_filepath = ""
-        self._note_providers()
+        self.__note_providers()
 
     def __getstate__(self) -> dict[str, Any]:
         """The model and the wishes, but nothing of this machine: the receiver picks its own hardware."""
@@ -98,10 +98,10 @@ class InferenceSession(_core.Session):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._open()
+        self.__open()
 
     def __del__(self) -> None:
-        if getattr(self, "_profiling_since", 0):
+        if getattr(self, "_InferenceSession__profiling_since", 0):
             with contextlib.suppress(OSError):
                 self.end_profiling()
 
@@ -124,9 +124,9 @@ class InferenceSession(_core.Session):
     ) -> None:
         """Replaces the list of providers. On an error the session stays as it was."""
         wishes = choices(providers, provider_options)
-        self._set_providers(self._listed(wishes))
-        self._wishes = wishes
-        self._note_providers()
+        self._set_providers(self.__listed(wishes))
+        self.__wishes = wishes
+        self.__note_providers()
 
     def health(self) -> dict[str, _core.ProviderHealth]:
         """Each listed provider's state, runs and failovers, by its full name."""
@@ -188,26 +188,26 @@ class InferenceSession(_core.Session):
         _background(os.getpid()).submit(work)
 
     def get_profiling_start_time_ns(self) -> int:
-        return self._profiling_since
+        return self.__profiling_since
 
     def end_profiling(self) -> str:
         """Writes the Chrome trace, and returns its file's name; or "" if there is nothing to write."""
-        if not self._profiling_since:
+        if not self.__profiling_since:
             return ""
-        seconds, rest = divmod(self._profiling_since, 10**9)
+        seconds, rest = divmod(self.__profiling_since, 10**9)
         stamp = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(seconds))
-        name = f"{os.fspath(self._settings.profile_file_prefix)}_{stamp}_{rest // 1000:06}.json"
+        name = f"{os.fspath(self.__settings.profile_file_prefix)}_{stamp}_{rest // 1000:06}.json"
         # Opened first, so that the events are still there if that fails.
         with Path(name).open("w", encoding="utf-8") as file:
             file.write(self._end_profiling())
-        self._profiling_since = 0
+        self.__profiling_since = 0
         return name
 
-    def _listed(self, wishes: list[Choice]) -> list[Choice]:
-        listed = _overrides.current.apply(wishes or _options.preferred_by_policy(self._settings))
-        return with_cpu(listed) if _options.allows_cpu_fallback(self._settings) else listed
+    def __listed(self, wishes: list[Choice]) -> list[Choice]:
+        listed = _overrides.current.apply(wishes or _options.preferred_by_policy(self.__settings))
+        return with_cpu(listed) if _options.allows_cpu_fallback(self.__settings) else listed
 
-    def _note_providers(self) -> None:
+    def __note_providers(self) -> None:
         # Attributes and not properties, because subclasses assign to them.
         listed = _core.Session._get_providers(self)
         self._providers = [name for name, _ in listed]

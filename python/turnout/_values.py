@@ -138,7 +138,7 @@ class IOBinding:
         self._output_types = {each.name: each.type for each in session.get_outputs()}
         self._inputs: dict[str, _core.StoredValue] = {}
         self._outputs: dict[str, tuple[Place, _core.StoredValue | None]] = {}
-        self._results: list[OrtValue] = []
+        self._results: dict[str, OrtValue] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         self.bind_ortvalue_input(name, OrtValue.ortvalue_from_numpy(arr_on_cpu))
@@ -173,20 +173,19 @@ class IOBinding:
         elif element_type is None or shape is None:
             raise InvalidArgument("an output that is bound to a pointer needs its element_type and its shape")
         else:
-            self._outputs[name] = (
-                place,
-                _core.StoredValue.borrow(place, _type_number(element_type), _sizes(shape), buffer_ptr),
-            )
+            target = _core.StoredValue.borrow(place, _type_number(element_type), _sizes(shape), buffer_ptr)
+            self.bind_ortvalue_output(name, OrtValue(target))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         self._outputs[name] = stored(ortvalue).place, stored(ortvalue)
+        self._results[name] = ortvalue
 
     def get_outputs(self) -> list[OrtValue]:
-        """Those of the last run, in the order in which they were first bound."""
-        return list(self._results)
+        """The bound buffers, and for the others the last run's results, in the order of their first binding."""
+        return [self._results[name] for name in self._outputs if name in self._results]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        return [np.array(each.numpy()) if each.is_tensor() else each.numpy() for each in self._results]
+        return [np.array(each.numpy()) if each.is_tensor() else each.numpy() for each in self.get_outputs()]
 
     def synchronize_inputs(self) -> None:
         for value in {each.place: each for each in self._inputs.values()}.values():
@@ -200,13 +199,13 @@ class IOBinding:
 
     def clear_binding_outputs(self) -> None:
         self._outputs.clear()
-        self._results = []
+        self._results.clear()
 
     def _run(self, session: _core.Session, run_options: _core.RunOptions | None) -> None:
         if not self._outputs:
             raise InvalidArgument("no output is bound")
         outputs = [(name, *where) for name, where in self._outputs.items()]
         results = session._run_bound(list(self._inputs.items()), outputs, run_options)
-        self._results = [
-            OrtValue(value, self._output_types[name]) for name, value in zip(self._outputs, results, strict=True)
-        ]
+        self._results = {
+            name: OrtValue(value, self._output_types[name]) for name, value in zip(self._outputs, results, strict=True)
+        }

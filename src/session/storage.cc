@@ -1,6 +1,6 @@
 #include "session/storage.h"
 
-#include <cstring>
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -94,6 +94,11 @@ StoredValue StoredValue::borrow(const Location& location, DataType type, Shape s
                                 std::shared_ptr<const void> owner) {
   require(element_size(type) != 0 && type != DataType::String, ErrorCode::InvalidArgument,
           "a pointer can be bound only as a tensor of numbers");
+  // Others pack these, so their buffers are shorter than a byte for each element would need.
+  constexpr DataType kPacked[] = {DataType::UInt4, DataType::Int4,       DataType::Float4E2M1, DataType::UInt2,
+                                  DataType::Int2,  DataType::Float6E2M3, DataType::Float6E3M2};
+  require(std::ranges::count(kPacked, type) == 0, ErrorCode::InvalidArgument,
+          "a pointer cannot be bound as {}, which has under 8 bits", type_name(type));
   if (element_count(shape) == 0) return allocate(location, type, std::move(shape));
   require(pointer != nullptr && std::bit_cast<uintptr_t>(pointer) % element_size(type) == 0, ErrorCode::InvalidArgument,
           "the pointer is null, or is not aligned for {}", type_name(type));

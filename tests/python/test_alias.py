@@ -63,6 +63,28 @@ def test_the_launcher_reaches_children_and_overrides_their_providers(launch, tar
     assert (result.stdout, result.stderr) == (f"turnout._session ['{CPU}'] 1.32.0\n", "")
 
 
+def test_a_preloading_fork_server_and_a_late_thread(launch, tmp_path):
+    (tmp_path / "early.py").write_text("from onnxruntime import InferenceSession")
+    script = """
+import multiprocessing, threading, time
+
+def describe():
+    import early
+    return early.InferenceSession.__module__
+
+def later():
+    time.sleep(0.2)
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        print(pool.apply(describe))
+
+if __name__ == "__main__":
+    multiprocessing.set_forkserver_preload(["early"])
+    threading.Thread(target=later).start()
+"""
+    result = launch(script, "-m", "turnout", "app.py")
+    assert (result.stdout, result.stderr) == ("turnout._session\n", "")
+
+
 def test_strict_and_explain(launch, opencl):
     script = "import onnxruntime as o; o.InferenceSession('model.onnx', providers=['opencl', 'CPUExecutionProvider'])"
     result = launch(script, "-m", "turnout", "--strict", "app.py")
@@ -125,7 +147,7 @@ def test_aliasing_too_late_warns(launch):
 class Labelled(turnout.InferenceSession):
     def __init__(self, label, *arguments):
         super().__init__(*arguments)
-        self.label = label
+        self.label = self._settings = self._source = self._wishes = self._open = label
 
 
 @pytest.mark.filterwarnings("ignore::turnout.FallbackWarning")

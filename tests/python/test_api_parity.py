@@ -182,6 +182,16 @@ def test_binding_to_pointers(ort, session):
         binding.bind_cpu_input("nothing", X)
 
 
+def test_a_bound_buffer_is_an_output_at_once(ort, session):
+    binding = session.io_binding()
+    for _ in range(2):
+        buffer = ort.OrtValue.ortvalue_from_shape_and_type([2, 2], np.float32)
+        binding.bind_ortvalue_output("y", buffer)
+        assert binding.get_outputs()[0].data_ptr() == buffer.data_ptr()
+        binding.bind_cpu_input("x", X)
+        session.run_with_iobinding(binding)
+
+
 def test_an_output_without_a_buffer_at_a_new_shape(ort, session):
     binding = session.io_binding()
     binding.bind_output("y")

@@ -101,6 +101,7 @@ def test_a_buffer_that_is_both_input_and_output_survives_a_failover_and_a_new_li
         (("cpu", 0, np.float32, [2, 3], 0), turnout.InvalidArgument, "null"),
         (("cpu", 0, np.float32, [-2, 3], 64), turnout.InvalidArgument, "negative"),
         (("cpu", 0, object, [2], 64), turnout.InvalidArgument, "numbers"),
+        (("cpu", 0, 21, [4], 64), turnout.InvalidArgument, "under 8 bits"),
         (("opencl", 0, np.float32, [2], 64), turnout.InvalidArgument, "needs CUDA or ROCm"),
         (("opencl", 9, np.float32, [2], 64), turnout.ProviderError, "device_id is 9"),
         (("cudda", 0, np.float32, [2], 64), turnout.InvalidArgument, "cuda"),

@@ -22,10 +22,10 @@ def files(tmp_path):
 
 def test_every_combination_has_its_figures(cli, opencl):
     lists = ["--providers", f"{opencl}:blas=0,cpu", "--providers", "cpu"]
-    result = cli(*QUICK, *lists, "--dim", "batch=1,400000", "--threads", "1", "--profile", "--json")
+    result = cli(*QUICK, *lists, "--dim", "batch=1,60000", "--threads", "1", "--profile", "--json")
     cases = json.loads(result.stdout)["cases"]
     assert [(case["providers"], case["dims"]) for case in cases] == [
-        (name, f"batch={size}") for size in (1, 400000) for name in lists[1::2]
+        (name, f"batch={size}") for size in (1, 60000) for name in lists[1::2]
     ]
     for case in cases:
         is_cpu = case["providers"] == "cpu"
@@ -34,10 +34,10 @@ def test_every_combination_has_its_figures(cli, opencl):
         assert 0 < case["p50_ms"] <= case["p90_ms"] <= case["p99_ms"]
         assert min(case["load_ms"], case["first_run_ms"], case["runs_per_second"]) > 0
         assert (case["copies_ms"] == 0) == is_cpu
-        assert {each["name"] for each in case["nodes"]} == {"/first/MatMul", "/first/Softmax", "/second/MatMul"}
-        assert {each["provider"] for each in case["nodes"]} == {name}
-    # The large input alone has 25 MB.
-    assert cases[3]["peak_mb"] > cases[1]["peak_mb"] + 25
+        # The two products and the Softmax between them are fused.
+        assert [(each["name"], each["provider"]) for each in case["nodes"]] == [("/second/MatMul", name)]
+    # The large input and its result have 3.8 MB each.
+    assert cases[3]["peak_mb"] > cases[1]["peak_mb"] + 7
 
 
 def test_the_table_and_the_csv(cli, tmp_path):

@@ -149,6 +149,12 @@ def test_a_node_gives_onnxruntimes_result(op_type, inputs, settings):
     check_against_peer(ML, op_type, inputs, **settings)
 
 
+def test_an_imputer_does_not_widen_its_input():
+    source, _ = one_node(ML, "Imputer", [X[:, :1]], imputed_value_floats=[5.0, 6.0])
+    with pytest.raises(turnout.InvalidGraph, match="2 values to impute"):
+        session(source)
+
+
 def taking_a_map(op_type, keys, **attributes):
     kind = helper.make_map_type_proto(keys, helper.make_tensor_type_proto(TensorProto.FLOAT, []))
     opsets = [helper.make_opsetid(ML, 1), helper.make_opsetid("", 21)]

@@ -6,7 +6,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import turnout
-from node_models import LEVELS, f32, floats, i64, run_peer, session
+from node_models import f32, floats, i64, run_peer, session
 from peer_nodes import assert_close, check_against_peer, one_node
 
 MICROSOFT = "com.microsoft"
@@ -79,9 +79,7 @@ def test_qattention(weight_scale):
     mask = np.int32([[1] * 7, [1] * 5 + [0] * 2])
     inputs = [levels(np.uint8, 2, 4, 16), weights(16, 48), floats(48), f32(0.02), weight_scale, mask, np.uint8(120)]
     inputs += [np.zeros(weight_scale.shape, np.int8), floats(2, 2, 2, 3, 8)]
-    source, feeds = one_node(MICROSOFT, "QAttention", inputs, 2, fed=[0, 3, 5, 6, 8], num_heads=2, unidirectional=1)
-    for level in LEVELS:
-        assert_close(session(source, level).run(None, feeds), run_peer(source, feeds))
+    check_against_peer(MICROSOFT, "QAttention", inputs, 2, fed=[0, 3, 5, 6, 8], num_heads=2, unidirectional=1)
 
 
 def elementwise_cases(dtype):

@@ -112,6 +112,10 @@ struct QuantizedAttention final : ProjectedAttention {
 
   using ProjectedAttention::ProjectedAttention;
 
+  void declare_types(Inference& node) const override {
+    for (const size_t output : {0, 1}) node.set_type(output, node.type(DataScale));
+  }
+
   Edge* multiply(Recipe& r, Columns columns) const override {
     const auto parameter = [&](size_t index) {
       Edge* x = r.input(index);

@@ -62,6 +62,8 @@ struct Imputer final : Composite {
 
   std::vector<Edge*> expand(Recipe& r) const override {
     Edge* x = r.input(0);
+    require(fills.size() == 1 || known_size(x, -1) == fills.size(), ErrorCode::InvalidArgument,
+            "it has {} values to impute, which is neither one nor one for each feature", fills.size());
     const bool is_nan = missing.type() == DataType::Float32 && std::isnan(*missing.data<float>());
     Edge* is_missing = is_nan ? r.op("IsNaN", {x}) : r.op("Equal", {x, r.cast(r.constant(missing), x->fact.type)});
     return {r.op("Where", {is_missing, r.cast(r.constant(fills), x->fact.type), x})};

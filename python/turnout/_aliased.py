@@ -1,0 +1,5 @@
+"""Importing this installs the alias."""
+
+from turnout import _alias
+
+_alias.install()
