@@ -6,6 +6,7 @@
 #include "base/draft_file.h"
 #include "base/error.h"
 #include "onnx/writer.h"
+#include "ops/registry.h"
 #include "passes/portable_fusion.h"
 #include "session/placed_model.h"
 #include "session/settings.h"
@@ -45,7 +46,7 @@ void count_operators(const Graph& graph, std::map<std::string, int64_t>& counts)
 }
 
 OptimizeReport write_as(const Model& source, const std::filesystem::path& output, const SessionOptions& options,
-                        const OptimizeOptions& how, bool fuses) {
+                        const OptimizeOptions& how, bool fuses, int64_t opset) {
   Model model = {prepare_graph(source, Defaults::Replaceable, options),
                  {},
                  source.inputs,
@@ -61,7 +62,7 @@ OptimizeReport write_as(const Model& source, const std::filesystem::path& output
 
   DraftFile file(output);
   std::optional<DraftFile> data;
-  WriteOptions writing;
+  WriteOptions writing = {.newest_opset = opset};
   const std::string data_name = !how.data_file.empty() ? how.data_file : output.filename().string() + ".data";
   if (!how.data_file.empty() || weight_bytes(model) > kMostInlineBytes) {
     report.data_file = output.parent_path() / data_name;
@@ -90,15 +91,16 @@ OptimizeReport write_as(const Model& source, const std::filesystem::path& output
 
 OptimizeReport write_optimized(const Model& model, const std::filesystem::path& output, const SessionOptions& options,
                                const OptimizeOptions& how) {
-  if (options.optimization == OptimizationLevel::All) {
+  // The older the opset, the more runtimes read it.
+  for (const int64_t opset : {int64_t{21}, int64_t{25}, kNewestOpset}) {
     try {
-      return write_as(model, output, options, how, true);
+      return write_as(model, output, options, how, options.optimization == OptimizationLevel::All, opset);
     } catch (const Error& error) {
-      // Fused operators need a newer opset, which some old node may not have a form in.
       if (error.code() != ErrorCode::NotImplemented) throw;
     }
   }
-  return write_as(model, output, options, how, false);
+  // Fused operators need a newer opset than the file's, which some old node may have no form in.
+  return write_as(model, output, options, how, false, kNewestOpset);
 }
 
 OptimizeReport optimize(const std::filesystem::path& path, const std::filesystem::path& output,
