@@ -189,7 +189,9 @@ void add_verify_command(CLI::App& app) {
       ->excludes("--expect", "--input", "--dim");
   command.add_option("--tolerance", arguments->tolerance, "The relative error that floats may have (default: by type)")
       ->type_name("ERROR")
-      ->check(CLI::NonNegativeNumber.description(""));
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->check(
+          [](const std::string& text) { return std::isnan(std::strtod(text.c_str(), nullptr)) ? "not a number" : ""; });
   command.add_option("--reproducer", arguments->reproducer, "Write the wrong node as a model, with its data")
       ->type_name("DIR");
   command.add_flag("--json", arguments->json, "Print the findings as JSON");

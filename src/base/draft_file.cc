@@ -1,6 +1,7 @@
 #include "base/draft_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,8 +11,19 @@
 
 namespace turnout {
 
-DraftFile::DraftFile(std::filesystem::path target)
-    : target_(std::move(target)),
+namespace {
+
+std::filesystem::path behind_links(const std::filesystem::path& path) {
+  std::error_code error;
+  if (!std::filesystem::is_symlink(path, error)) return path;
+  std::filesystem::path real = std::filesystem::canonical(path, error);
+  return error ? path : real;
+}
+
+}  // namespace
+
+DraftFile::DraftFile(const std::filesystem::path& target)
+    : target_(behind_links(target)),
       draft_(target_.parent_path() / fmt::format(".turnout-{:08x}.part", std::random_device()())),
       file_(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
   if (file_.get() < 0) refuse();
@@ -32,10 +44,11 @@ void DraftFile::append(std::string_view bytes) {
 
 void DraftFile::flush() const {
   if (fsync(file_.get()) != 0) refuse();
-  std::error_code ignored;
-  if (std::filesystem::status(target_, ignored).type() != std::filesystem::file_type::directory) return;
-  errno = EISDIR;
-  refuse();
+  struct stat old = {};
+  if (stat(target_.c_str(), &old) != 0) return;
+  require(S_ISREG(old.st_mode), ErrorCode::Fail, "'{}' cannot be written: it is {}", target_.string(),
+          S_ISDIR(old.st_mode) ? "a directory" : "not a regular file");
+  if (fchmod(file_.get(), old.st_mode & 0777) != 0) refuse();
 }
 
 void DraftFile::publish() {

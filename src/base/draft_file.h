@@ -10,14 +10,14 @@ namespace turnout {
 /// A file that takes its name only when it is whole. Failures throw Error, with the system's reason.
 class DraftFile {
  public:
-  explicit DraftFile(std::filesystem::path target);
+  explicit DraftFile(const std::filesystem::path& target);
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;
   ~DraftFile();
 
   int64_t size() const { return size_; }
   void append(std::string_view bytes);
-  /// A full disk may show only here.
+  /// A full disk may show only here. The draft takes the permissions of the file that it will replace.
   void flush() const;
   void publish();
 

@@ -53,7 +53,11 @@ Model read(std::span<const std::byte> content, const std::shared_ptr<const Mappe
   require_support(source);
   TensorReader tensors(file, outside);
   Model model = build_model(source, tensors);
-  if (file != nullptr) file->release(content);
+  model.data_files = tensors.files_read();
+  if (file != nullptr) {
+    model.file = file->path();
+    file->release(content);
+  }
   return model;
 }
 

@@ -24,6 +24,9 @@ struct Model {
   std::vector<ConstantPtr> defaults;
   std::vector<ValueInfo> outputs;
   ModelMetadata metadata;
+  /// Its own file, which a model in memory lacks, and those of its external data.
+  std::filesystem::path file = {};
+  std::vector<std::filesystem::path> data_files = {};
 };
 
 /// Large constants stay in the mapped file, or in its external data files.

@@ -125,6 +125,13 @@ ConstantPtr TensorReader::read(std::string_view message) {
   return constant;
 }
 
+std::vector<std::filesystem::path> TensorReader::files_read() const {
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(external_files_.size());
+  for (const auto& [name, file] : external_files_) paths.push_back(file->path());
+  return paths;
+}
+
 Constant TensorReader::decode(const Stored& stored) {
   const DataType type = require_data_type(stored.type);
   require(stored.shape.size() <= 64, ErrorCode::InvalidGraph, "its rank is above 64");

@@ -30,6 +30,8 @@ class TensorReader {
   /// The same message gives the same constant, however often its function is inlined.
   ConstantPtr read(std::string_view message);
 
+  std::vector<std::filesystem::path> files_read() const;
+
  private:
   struct Stored;
   Constant decode(const Stored& stored);

@@ -36,6 +36,8 @@ struct ProviderEntry {
   /// Optional, for one whose own options can name a device. It sets the id, or says why there is no such device.
   std::string (*choose_device)(const ProviderStatus& status, const std::map<std::string, std::string>& options,
                                int& device_id) = nullptr;
+  /// It compiles anew for each shape, which takes far longer than a run.
+  bool fixes_shapes = false;
   /// A plugin's file, and in the place of `probe` what was found when it was registered.
   std::string_view library = {};
   const ProviderStatus* status = nullptr;

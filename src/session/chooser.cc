@@ -55,6 +55,13 @@ ProviderChoice choice_of(const std::string& name, int device_id) {
   return {name, {{"device_id", std::to_string(device_id)}}};
 }
 
+bool is_chosen_for_one_shape(const Trial& trial) {
+  const auto is_it = [&trial](const ProviderEntry& entry) {
+    return entry.fixes_shapes && entry.full_name == trial.provider;
+  };
+  return trial.is_chosen && std::ranges::any_of(known_providers(), is_it);
+}
+
 /// One device of each make, for each usable accelerator. Also describes them, and the CPU.
 std::vector<ProviderChoice> find_contenders(std::string& hardware) {
   std::vector<ProviderChoice> contenders;
@@ -101,6 +108,7 @@ Chooser::Chooser(const Model& model, SessionOptions options, Monitor& monitor, s
 Chooser::~Chooser() {
   std::unique_lock lock(mutex_);
   is_cancelled_ = true;
+  warming_up_.terminate = true;
   lock.unlock();
   has_news_.notify_all();
   thread_.join();
@@ -111,8 +119,9 @@ void Chooser::serve(const std::vector<Value>& inputs, FunctionRef<void(Router&)>
   std::unique_lock lock(mutex_);
   const auto known = classes_.find(name);
   if (known != classes_.end()) latest_ = &known->second;
-  const std::shared_ptr<Router> router =
-      latest_ != nullptr && (known != classes_.end() || classes_.size() == kMostClasses) ? latest_->router : on_cpu_;
+  const bool has_class = latest_ != nullptr && (known != classes_.end() || classes_.size() == kMostClasses);
+  is_latest_on_cpu_ = has_class && latest_->is_exact && latest_->shapes != shapes_of(inputs);
+  const std::shared_ptr<Router> router = has_class && !is_latest_on_cpu_ ? latest_->router : on_cpu_;
   const bool is_new = known == classes_.end() && classes_.size() < kMostClasses;
   const bool is_timed = known != classes_.end() && known->second.is_open && known->second.shapes == shapes_of(inputs);
   lock.unlock();
@@ -135,7 +144,7 @@ void Chooser::serve(const std::vector<Value>& inputs, FunctionRef<void(Router&)>
 
 std::shared_ptr<Router> Chooser::router() const {
   const std::lock_guard lock(mutex_);
-  return latest_ != nullptr ? latest_->router : on_cpu_;
+  return latest_ != nullptr && !is_latest_on_cpu_ ? latest_->router : on_cpu_;
 }
 
 Placement Chooser::placement() const {
@@ -176,8 +185,13 @@ void Chooser::work() {
       trials.push_back(
           {kHostName, 0, shapes.shapes, 0, fmt::format("chosen, since the trials ended with: {}", error.what()), true});
     }
+    const bool is_exact = std::ranges::any_of(trials, is_chosen_for_one_shape);
     lock.lock();
-    shapes = {.router = std::move(router), .is_open = false, .trials = std::move(trials)};
+    shapes = {.router = std::move(router),
+              .shapes = shapes.shapes,
+              .is_open = false,
+              .trials = std::move(trials),
+              .is_exact = is_exact};
   }
 }
 
@@ -241,7 +255,7 @@ std::shared_ptr<Router> Chooser::open(const Trial& winner, const std::vector<Val
   if (router == nullptr)
     router = quiet_router(model_, options_,
                           with_contender(options_.providers, choice_of(winner.provider, winner.device_id)), monitor_);
-  router->warm_up(inputs);
+  router->warm_up(inputs, warming_up_);
   return router;
 }
 

@@ -41,6 +41,8 @@ class Chooser {
     double least_seen = HUGE_VAL;
     bool is_open = true;
     std::vector<Trial> trials = {};
+    /// The winner would compile for other shapes while the caller waits, so those stay on the CPU.
+    bool is_exact = false;
   };
 
   void work();
@@ -61,9 +63,11 @@ class Chooser {
   std::map<std::string, ShapeClass> classes_;
   std::deque<std::string> waiting_;
   const ShapeClass* latest_ = nullptr;
+  bool is_latest_on_cpu_ = false;
   /// Only the thread uses it.
   std::map<std::pair<std::string, int>, std::shared_ptr<Router>> winners_;
   std::atomic<bool> is_cancelled_ = false;
+  RunOptions warming_up_;
   std::thread thread_;
 };
 

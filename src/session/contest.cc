@@ -89,6 +89,7 @@ double Contest::best_time(Router& router, Clock::time_point deadline, double to_
 
 Trial Contest::try_cpu(Clock::time_point deadline) {
   Trial trial = {.provider = kHostName};
+  run_options_.terminate = false;
   const auto work = [&] {
     const std::shared_ptr<Router> router =
         quiet_router(model_, options_, with_contender(options_.providers, {"cpu"}), monitor_);

@@ -1,5 +1,6 @@
 #include "session/optimize.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/arithmetic.h"
@@ -45,6 +46,18 @@ void count_operators(const Graph& graph, std::map<std::string, int64_t>& counts)
   }
 }
 
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::error_code missing;
+  return std::filesystem::equivalent(a, b, missing);
+}
+
+/// The source would still load from a data file that had been replaced, and give wrong results.
+void require_unused_by(const Model& source, const std::filesystem::path& target) {
+  const auto is_target = [&target](const std::filesystem::path& path) { return is_same_file(path, target); };
+  require(!is_target(source.file) && std::ranges::none_of(source.data_files, is_target), ErrorCode::InvalidArgument,
+          "'{}' is part of the model that is being optimised, so it cannot be written over", target.string());
+}
+
 OptimizeReport write_as(const Model& source, const std::filesystem::path& output, const SessionOptions& options,
                         const OptimizeOptions& how, bool fuses, int64_t opset) {
   Model model = {prepare_graph(source, Defaults::Replaceable, options),
@@ -60,6 +73,8 @@ OptimizeReport write_as(const Model& source, const std::filesystem::path& output
   for (const Origin& origin : source.origins) ++report.before[origin.op_type];
   count_operators(model.graph, report.after);
 
+  const bool replaces_source = is_same_file(source.file, output);
+  if (!replaces_source) require_unused_by(source, output);
   DraftFile file(output);
   std::optional<DraftFile> data;
   WriteOptions writing = {.newest_opset = opset};
@@ -68,6 +83,7 @@ OptimizeReport write_as(const Model& source, const std::filesystem::path& output
     report.data_file = output.parent_path() / data_name;
     require(report.data_file.filename() == data_name && report.data_file != output, ErrorCode::InvalidArgument,
             "The data file must be a plain name other than the model's, but is '{}'", data_name);
+    if (!replaces_source) require_unused_by(source, report.data_file);
     data.emplace(report.data_file);
     writing.store_externally = [&](std::string_view bytes) {
       // Readers map each tensor, which needs a page's alignment.

@@ -239,11 +239,11 @@ std::vector<Value> Router::run(std::vector<Value> inputs, std::span<const Delive
   return outputs;
 }
 
-void Router::warm_up(std::vector<Value> inputs) {
+void Router::warm_up(std::vector<Value> inputs, const RunOptions& options) {
   const Defaults defaults = inputs.size() == model_.inputs.size() ? Defaults::Fixed : Defaults::Replaceable;
   if (defaults == Defaults::Replaceable) fill_in_defaults(inputs);
   try {
-    routes_.find(0, defaults)->runner->run(std::move(inputs), nullptr);
+    routes_.find(0, defaults)->runner->run(std::move(inputs), &options);
   } catch (const Setback& setback) {
     throw ProviderError(setback.error);
   }

@@ -25,7 +25,7 @@ class Router {
   std::vector<Value> run(std::vector<Value> inputs, std::span<const Delivery> deliveries, const RunOptions* options);
 
   /// Compiles and binds the preferred route, without a failover, a count or a warning. Throws if that fails.
-  void warm_up(std::vector<Value> inputs);
+  void warm_up(std::vector<Value> inputs, const RunOptions& options);
 
   std::vector<Candidate> candidates() const { return routes_.candidates(); }
   Placement placement();

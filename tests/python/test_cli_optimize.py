@@ -1,6 +1,7 @@
 """turnout optimize, and SessionOptions.optimized_model_filepath."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -111,3 +112,27 @@ def test_past_two_gigabytes_the_weights_get_a_file(cli, tmp_path):
     onnx.checker.check_model(tmp_path / "out.onnx")
     assert peer(tmp_path / "out.onnx").run(None, {"ids": np.array([0, count - 1])})[0].tolist() == [0, 7]
     (tmp_path / "out.onnx.data").unlink()
+
+
+@pytest.mark.parametrize(
+    "flags", [["-o", "w.bin"], ["-o", "b.onnx", "--data-file", "w.bin"], ["-o", "b.onnx", "--data-file", "a.onnx"]]
+)
+def test_the_sources_own_files_are_not_written_over(cli, tmp_path, flags):
+    onnx.save(
+        onnx.load_from_string(models.stack(3, 64)), tmp_path / "a.onnx", save_as_external_data=True, location="w.bin"
+    )
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "is part of the model" in cli("optimize", "a.onnx", *flags).stderr
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_target_keeps_its_permissions_and_its_kind(cli, tmp_path):
+    (tmp_path / "a.onnx").write_bytes(models.layers())
+    (tmp_path / "private").touch(0o600)
+    (tmp_path / "link").symlink_to("private")
+    assert cli("optimize", "a.onnx", "-o", "link").returncode == 0
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600
+    onnx.checker.check_model(tmp_path / "private")
+    os.mkfifo(tmp_path / "pipe")
+    assert "not a regular file" in cli("optimize", "a.onnx", "-o", "pipe").stderr

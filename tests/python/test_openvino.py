@@ -78,6 +78,37 @@ def test_a_model_is_split_round_an_operator_that_it_lacks():
     assert_matches_cpu(placed, source)
 
 
+@pytest.mark.parametrize(
+    ("form", "shape", "constants"),
+    [
+        (
+            node(
+                "AveragePool",
+                "x",
+                "y",
+                kernel_shape=[3, 3],
+                strides=[2, 2],
+                pads=[1] * 4,
+                ceil_mode=1,
+                count_include_pad=1,
+            ),
+            [1, 2, 6, 6],
+            {},
+        ),
+        (node("LRN", "x", "y", size=4, alpha=1.0), [1, 6, 3, 3], {}),
+        (
+            node("RNN", "x w r", "y", hidden_size=3, direction="bidirectional", activations=["Tanh", "Relu"]),
+            [4, 1, 2],
+            {"w": floats(2, 3, 2), "r": floats(2, 3, 3)},
+        ),
+    ],
+)
+def test_a_form_that_it_gets_wrong_is_declined(form, shape, constants):
+    source = serialized([form], [value("x", shape=shape)], ["y"], constants)
+    with pytest.warns(turnout.FallbackWarning, match=form.op_type):
+        assert_matches_cpu(session(source, [ON_CPU, "cpu"]), source)
+
+
 def test_a_node_that_it_optimises_away_still_gives_its_result():
     placed = alone(serialized([node("Max", "x", "y")], [value("x", shape=[3])], ["y"]))
     for x in (f32([1, 2, 3]), f32([4, 5, 6])):

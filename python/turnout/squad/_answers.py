@@ -1,5 +1,6 @@
 """Runs the windows through a session, which may be another runtime's."""
 
+import statistics
 import sys
 import time
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from turnout.squad._data import InputError, Question
 from turnout.squad._windows import Window, best_span
 
 
-def _feeds(session: Any, batch: Sequence[Window], padding: int) -> dict[str, Any]:
+def _feeds(session: Any, batch: Sequence[Window], padding: int, longest: int) -> dict[str, Any]:
     feeds = {}
     for declared in session.get_inputs():
         is_mask, is_type = "mask" in declared.name, "type" in declared.name or "segment" in declared.name
@@ -22,12 +23,14 @@ def _feeds(session: Any, batch: Sequence[Window], padding: int) -> dict[str, Any
             raise InputError(
                 f"the model's input {declared.name!r} is none of token ids, an attention mask and token types"
             )
-        needed = len(batch), max(len(window.ids) for window in batch)
+        tokens = max(len(window.ids) for window in batch)
+        # Some providers compile for each shape, so the shapes are kept few.
+        needed = len(batch), min(tokens + -tokens % 32, longest)
         shape = [
             size if isinstance(size, int) else free
             for size, free in zip(declared.shape or needed, needed, strict=False)
         ]
-        if shape[1] < needed[1]:
+        if shape[1] < tokens:
             raise InputError(f"the model takes {shape[1]} tokens: pass --length {shape[1]}")
         array = feeds[declared.name] = np.full(shape, 0 if is_mask or is_type else padding, declared.type[7:-1])
         for row, window in zip(array, batch, strict=False):
@@ -54,27 +57,28 @@ def answer(
     may_abstain: bool,
     label: str,
 ) -> tuple[list[str], float]:
-    """The answers, and the seconds that the runs took."""
+    """The answers, and the seconds that the runs took, each counted as the median for its shape to leave out compiling."""
     names, declared = _logit_names(session), session.get_inputs()[0].shape
     batch_size = declared[0] if declared and isinstance(declared[0], int) else batch_size
     # Windows of like length share a batch, so that little of it is padding.
     order = sorted(windows, key=lambda window: -len(window.ids))
     best = [(-np.inf, (0, 0))] * len(questions)
     silence = [np.inf] * len(questions)
-    seconds = 0.0
+    times: dict[tuple[int, ...], list[float]] = {}
     for done in range(0, len(order), batch_size):
         _show_progress(f"{label} [{'#' * (30 * done // len(order)):<30}] {done}/{len(order)}")
         batch = order[done : done + batch_size]
-        feeds = _feeds(session, batch, padding)
+        feeds = _feeds(session, batch, padding, len(order[0].ids))
         began = time.perf_counter()
         starts, ends = session.run(names, feeds)
-        seconds += time.perf_counter() - began
+        times.setdefault(starts.shape, []).append(time.perf_counter() - began)
         if starts.ndim != 2 or starts.shape != ends.shape:
             raise InputError(f"the model does not answer questions: its outputs {names} have no logit for each token")
         for window, start, end in zip(batch, starts, ends, strict=False):
             best[window.question] = max(best[window.question], best_span(window, start, end))
             silence[window.question] = min(silence[window.question], start[0] + end[0])
     _show_progress("")
+    seconds = sum(statistics.median_low(each) * len(each) for each in times.values())
     found = zip(questions, best, silence, strict=True)
     return [
         "" if may_abstain and quiet > logit else each.context[slice(*span)] for each, (logit, span), quiet in found

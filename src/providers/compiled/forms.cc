@@ -28,6 +28,15 @@ constexpr UsualSetting kUsualSettings[] = {
     {"ScatterND", "reduction", "none"},
 };
 
+bool has_two_kinds_of_activation(const Node& node) {
+  const auto entry = node.spelling->attributes.find("activations");
+  if (entry == node.spelling->attributes.end() || setting_of(node, "direction") != "bidirectional") return false;
+  const auto* names = std::get_if<std::vector<std::string>>(&entry->second);
+  if (names == nullptr) return false;
+  const auto middle = names->begin() + std::ssize(*names) / 2;
+  return !std::equal(names->begin(), middle, middle, names->end());
+}
+
 }  // namespace
 
 std::string objection_to_rare_form(const Node& node) {
@@ -39,9 +48,18 @@ std::string objection_to_rare_form(const Node& node) {
   }
   if (type == "MaxPool" || type == "LayerNormalization" || type == "BatchNormalization")
     return node.outputs().size() > 1 ? with("more than one output") : "";
-  if (type == "LSTM" || type == "GRU" || type == "RNN")
+  if (type == "LSTM" || type == "GRU" || type == "RNN") {
+    if (has_two_kinds_of_activation(node)) return with("other activations for each direction");
+    if (!setting_of(node, "activation_alpha").empty() || !setting_of(node, "activation_beta").empty())
+      return with("parameters for its activations");
     return node.input(4) != nullptr ? with("sequence lengths") : node.input(7) != nullptr ? with("peepholes") : "";
-  if (type == "Pad") return setting_of(node, "mode") == "wrap" ? with("wrap") : node.input(3) != nullptr ? with("axes") : "";
+  }
+  if (type == "AveragePool" && setting_of(node, "ceil_mode", "0") != "0" &&
+      setting_of(node, "count_include_pad", "0") != "0" && setting_of(node, "pads", "0") != "0")
+    return with("ceil_mode and pads that count");
+  if (type == "LRN" && std::stoll(setting_of(node, "size", "1")) % 2 == 0) return with("an even size");
+  if (type == "Pad")
+    return setting_of(node, "mode") == "wrap" ? with("wrap") : node.input(3) != nullptr ? with("axes") : "";
   if (type == "GridSample" && !node.input(0)->fact.has_rank(4)) return with("other than two axes");
   const std::string coordinates = setting_of(node, "coordinate_transformation_mode");
   return coordinates == "tf_crop_and_resize" || coordinates == "half_pixel_symmetric" ? with(coordinates) : "";
