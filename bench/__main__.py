@@ -1,31 +1,31 @@
-"""Times Turnout, onnxruntime and OpenVINO in turns, in fp32. A ratio above 1 means that the first is faster."""
+"""Times Turnout, onnxruntime and OpenVINO in turns. A ratio above 1 means that the first beats the faster peer."""
 
 import argparse
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bench import footprint, speed, workloads
+from bench import chart, footprint, growth, serving, speed, table, workloads
 from bench.runtimes import PEERS, RUNTIMES
 from bench.work import count_flops, measure_peak
+from bench.worker import RefusedError
 from tools.models import UnreachableError
+
+PARTS = ["speed", "memory", "serving", "growth", "placement", "failover", "auto", "openvino"]
 
 
 def parse_arguments() -> argparse.Namespace:
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("workloads", nargs="*", help="such as resnet50, minilm or minilm-1x128; default: all eight")
-    parser.add_argument("-r", "--runtimes", nargs="+", choices=list(RUNTIMES), default=PEERS)
+    parser.add_argument("workloads", nargs="*", help="such as resnet50, minilm or minilm-1x128; default: all")
+    parser.add_argument("-r", "--runtimes", nargs="+", choices=RUNTIMES, default=PEERS)
     parser.add_argument("-t", "--threads", nargs="+", type=int, default=sorted({1, cores}))
-    parser.add_argument("-s", "--seconds", type=float, default=2.5, help="for each runtime on each row")
+    parser.add_argument("-s", "--seconds", type=float, default=1.5, help="for each runtime on each row")
     parser.add_argument("--rounds", type=int, default=6, help="turns that those seconds are divided into")
-    parser.add_argument(
-        "--only",
-        choices=["speed", "others", "memory", "placement", "failover", "auto", "openvino"],
-        help="default: all, or speed if workloads are named",
-    )
+    parser.add_argument("--only", nargs="+", choices=PARTS, help="default: all, or speed if workloads are named")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the speeds in")
     parser.add_argument("--fma-peak", type=Path, default=Path("build/bin/fma_peak"), help="the built fma_peak program")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or min(arguments.threads) < 1:
@@ -37,57 +37,60 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def report_speed(arguments: argparse.Namespace, chosen: Sequence[workloads.Workload]) -> bool:
-    """Returns whether the runtimes' outputs agreed."""
-    flops = {workload: 0 if workload in workloads.OTHERS else count_flops(workload) for workload in chosen}
-    runtimes = [name for name in arguments.runtimes if name != "openvino" or all(flops.values())]
-    results = []
+def time_groups(
+    arguments: argparse.Namespace, runtimes: list[str], groups: Mapping[str, Sequence[workloads.Workload]]
+) -> dict[str, list[speed.Result]]:
+    flops = {each: count_flops(each) for group in groups.values() for each in group if each in workloads.STANDARD}
+    results: dict[str, list[speed.Result]] = {title: [] for title in groups}
     for threads in arguments.threads:
         peak, instruction_set = measure_peak(arguments.fma_peak, threads)
-        print(
-            f"\n{threads} thread{'s' * (threads > 1)}; measured FMA peak {peak / 1e9:.0f} GFLOP/s ({instruction_set})"
-        )
-        speed.print_header(runtimes)
-        for workload, count in flops.items():
-            results.append(speed.measure(workload, runtimes, threads, arguments.seconds, arguments.rounds))
-            speed.print_row(workload, results[-1], count, peak)
-        speed.print_summary(runtimes, results[-len(flops) :])
-    if len(arguments.threads) > 1 and len(runtimes) > 1:
-        print("\nAll thread counts")
-        speed.print_summary(runtimes, results)
-    return all(result.agrees for result in results)
+        print(f"\n{threads} thread{'s' * (threads > 1)}; FMA peak {peak / 1e9:.0f} GFLOP/s ({instruction_set})")
+        table.print_header(runtimes)
+        for title, group in groups.items():
+            for workload in group:
+                result = speed.measure(workload, runtimes, threads, arguments.seconds, arguments.rounds)
+                table.print_row(result, runtimes, flops.get(workload, 0), peak)
+                results[title].append(result)
+    table.print_markdown(results)
+    return results
+
+
+def report(part: str, arguments: argparse.Namespace) -> bool:
+    """Returns whether the runtimes' outputs agreed."""
+    threads, results = max(arguments.threads), {}
+    if part == "speed":
+        groups = {"Workload": arguments.workloads} if arguments.workloads else workloads.GROUPS
+        results = time_groups(arguments, arguments.runtimes, groups)
+        if arguments.chart:
+            chart.draw(results, arguments.chart)
+    elif part == "openvino":
+        groups = {"Through Turnout": arguments.workloads or workloads.STANDARD}
+        results = time_groups(arguments, ["turnout-openvino", "openvino"], groups)
+    elif part == "memory":
+        for workload in arguments.workloads or workloads.FOOTPRINTS:
+            footprint.report(workload, arguments.runtimes, threads)
+    elif part == "serving":
+        serving.report(arguments.runtimes, threads)
+    elif part == "growth":
+        growth.report(threads)
+    elif part == "placement":
+        sys.stdout.flush()
+        subprocess.run([arguments.fma_peak.with_name("placement_time")], check=True)
+    else:
+        # Imported late: the peers' processes import this module too, and should not pay for Turnout.
+        from bench import choosing, failover
+
+        failover.report(arguments.fma_peak.parents[1]) if part == "failover" else choosing.report(threads)
+    return all(result.agrees for group in results.values() for result in group)
 
 
 def main() -> None:
     arguments = parse_arguments()
     try:
-        everything = not (arguments.only or arguments.workloads)
-        agreed = arguments.only not in (None, "speed") or report_speed(
-            arguments, arguments.workloads or workloads.STANDARD
-        )
-        if arguments.only == "others" or everything:
-            agreed &= report_speed(arguments, workloads.OTHERS)
-        if arguments.only == "openvino":
-            arguments.runtimes = ["turnout-openvino", "openvino"]
-            agreed &= report_speed(arguments, arguments.workloads or workloads.STANDARD)
-        if arguments.only == "memory" or everything:
-            for workload in arguments.workloads or [workloads.FOOTPRINT]:
-                footprint.report(workload, arguments.runtimes, max(arguments.threads))
-        if arguments.only == "placement" or everything:
-            sys.stdout.flush()
-            subprocess.run([arguments.fma_peak.with_name("placement_time")], check=True)
-        if arguments.only == "failover" or everything:
-            # Imported late: the peers' processes import this module too, and should not pay for Turnout.
-            from bench import failover
-
-            failover.report(arguments.fma_peak.parents[1])
-        if arguments.only == "auto" or everything:
-            from bench import choosing
-
-            choosing.report(max(arguments.threads))
-    except (UnreachableError, FileNotFoundError) as error:
+        agreements = [report(part, arguments) for part in arguments.only or (["speed"] if arguments.workloads else PARTS)]
+    except (UnreachableError, FileNotFoundError, RefusedError) as error:
         sys.exit(str(error))
-    if not agreed:
+    if not all(agreements):
         sys.exit("Outputs differ, so the times above compare different work.")
 
 

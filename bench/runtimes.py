@@ -3,7 +3,10 @@
 Each runtime is imported only when it is used, so that a process pays for one of them.
 """
 
+import functools
+import importlib
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,57 +15,50 @@ from numpy.typing import NDArray
 
 from tools.models.inputs import Feeds
 
-Run = Callable[[], Sequence[NDArray[Any]]]
+Run = Callable[[Feeds], Sequence[NDArray[Any]]]
+
+PEERS = ["turnout", "onnxruntime", "openvino"]
+RUNTIMES = [*PEERS, "turnout-openvino"]
 
 
-def load_turnout(path: Path, feeds: Feeds, threads: int) -> Run:
-    import turnout
-
-    return _load_session(turnout, path, feeds, threads)
-
-
-def load_turnout_openvino(path: Path, feeds: Feeds, threads: int) -> Run:
-    import turnout
-
-    options = turnout.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.disable_cpu_ep_fallback = True
-    session = turnout.InferenceSession(path, options, providers=[("openvino", {"device_type": "CPU"})])
-    return lambda: session.run(None, feeds)
-
-
-def load_onnxruntime(path: Path, feeds: Feeds, threads: int) -> Run:
-    import onnxruntime
-
-    return _load_session(onnxruntime, path, feeds, threads)
-
-
-def load_openvino(path: Path, feeds: Feeds, threads: int) -> Run:
+def import_runtime(runtime: str) -> Any:
     # Importing the model converter sends a telemetry event. OpenVINO goes on without it when the import fails.
     sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
-    import openvino
+    return importlib.import_module(runtime.partition("-")[0])
 
+
+def load(runtime: str, path: Path, fixed: Feeds | None, threads: int, callers: int) -> Run:
+    """`fixed` has the shapes of all calls to come, unless those vary."""
+    module = import_runtime(runtime)
+    if runtime == "openvino":
+        return _load_openvino(module, path, fixed, threads, callers)
+    options = module.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    providers: list[Any] = ["CPUExecutionProvider"]
+    if runtime == "turnout-openvino":
+        options.disable_cpu_ep_fallback = True
+        providers = [("openvino", {"device_type": "CPU"})]
+    return functools.partial(module.InferenceSession(path, options, providers=providers).run, None)
+
+
+def _load_openvino(openvino: Any, path: Path, fixed: Feeds | None, threads: int, callers: int) -> Run:
     core = openvino.Core()
     model = core.read_model(path)
     # OpenVINO is markedly slower on dynamic shapes, so it alone is told the sizes beforehand.
-    model.reshape({name: list(array.shape) for name, array in feeds.items()})
+    if fixed is not None:
+        model.reshape({name: list(array.shape) for name, array in fixed.items()})
     # Without the precision hint it computes in bf16 where the CPU has that.
     options = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
-    request = core.compile_model(model, "CPU", options).create_infer_request()
-    return lambda: list(request.infer(feeds, share_inputs=True, share_outputs=True).values())
+    if callers > 1:
+        options |= {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": min(threads, callers)}
+    compiled = core.compile_model(model, "CPU", options)
+    own = threading.local()
 
+    def run(feeds: Feeds) -> Sequence[NDArray[Any]]:
+        if not hasattr(own, "request"):
+            own.request = compiled.create_infer_request()
+        # Where the shapes vary, outputs come back as inputs, and so must outlive the next call.
+        return list(own.request.infer(feeds, share_inputs=True, share_outputs=fixed is not None).values())
 
-def _load_session(module: Any, path: Path, feeds: Feeds, threads: int) -> Run:
-    options = module.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = module.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return lambda: session.run(None, feeds)
-
-
-RUNTIMES = {
-    "turnout": load_turnout,
-    "onnxruntime": load_onnxruntime,
-    "openvino": load_openvino,
-    "turnout-openvino": load_turnout_openvino,
-}
-PEERS = ["turnout", "onnxruntime", "openvino"]
+    return run

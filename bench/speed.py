@@ -1,62 +1,66 @@
-"""Times the runtimes in turns and prints the table."""
+"""Times the runtimes in turns."""
 
 import contextlib
 import statistics
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from bench.worker import Worker
+from bench.worker import RefusedError, Worker
 from bench.workloads import Workload
 from tools.models.inputs import relative_error
 
 
 @dataclass(frozen=True)
 class Result:
+    workload: Workload
+    threads: int
     seconds: dict[str, float]  # by runtime: the median over rounds of each round's median
-    error: float  # the largest relative L2 difference between the first runtime's outputs and another's
-    agrees: bool
+    errors: dict[str, float]  # by peer: the largest relative L2 difference from the first runtime's outputs
 
-    def speed_over(self, peer: str) -> float:
-        return self.seconds[peer] / next(iter(self.seconds.values()))
+    @property
+    def own_seconds(self) -> float:
+        return next(iter(self.seconds.values()))
+
+    @property
+    def agrees(self) -> bool:
+        return all(error <= self.workload.tolerance for error in self.errors.values())
+
+    @property
+    def ratio(self) -> float:
+        """Against the fastest peer."""
+        return min((self.seconds[peer] for peer in self.errors), default=self.own_seconds) / self.own_seconds
+
+
+def in_turns(names: Iterable[str], rounds: int, measure_one: Callable[[str], float]) -> dict[str, float]:
+    """The median for each. The order rotates, so that a drift in the machine's speed favours nobody."""
+    order = list(names)
+    figures: dict[str, list[float]] = {name: [] for name in order}
+    for index in range(rounds):
+        first = index % len(order)
+        for name in order[first:] + order[:first]:
+            figures[name].append(measure_one(name))
+    return {name: statistics.median(series) for name, series in figures.items()}
 
 
 def measure(workload: Workload, runtimes: list[str], threads: int, seconds: float, rounds: int) -> Result:
     with contextlib.ExitStack() as stack:
-        workers = {name: stack.enter_context(contextlib.closing(Worker(name, workload, threads))) for name in runtimes}
-        medians: dict[str, list[float]] = {name: [] for name in runtimes}
-        for index in range(rounds):
-            # The order rotates, so that a drift in the machine's speed favours nobody.
-            first = index % len(runtimes)
-            for name in runtimes[first:] + runtimes[:first]:
-                medians[name].append(statistics.median(workers[name].take_turn(seconds / rounds).run_seconds))
+        workers = {}
+        for name in runtimes:
+            try:
+                workers[name] = stack.enter_context(contextlib.closing(Worker(name, workload, threads)))
+            except RefusedError:
+                # It does not read every model.
+                if name != "openvino":
+                    raise
+        times = in_turns(
+            workers, rounds, lambda name: statistics.median(workers[name].take_turn(seconds / rounds).run_seconds)
+        )
+    ours, *peers = workers
+    return Result(workload, threads, times, {peer: _difference(workers[ours], workers[peer]) for peer in peers})
 
-    ours, *others = (worker.start.outputs for worker in workers.values())
-    errors = [relative_error(a, b) for theirs in others for a, b in zip(ours, theirs, strict=True)]
+
+def _difference(ours: Worker, theirs: Worker) -> float:
+    pairs = zip(ours.start.outputs, theirs.start.outputs, strict=True)
+    errors = [relative_error(a, b) if a.shape == b.shape else float("inf") for a, b in pairs]
     # max() would drop a NaN.
-    worst = max((error if error >= 0 else float("inf") for error in errors), default=0.0)
-    return Result(
-        {name: statistics.median(times) for name, times in medians.items()}, worst, worst <= workload.tolerance
-    )
-
-
-def print_header(runtimes: list[str]) -> None:
-    times = "".join(f"{' ' + name + ' ms':>16}{'peak':>6}" for name in runtimes)
-    ratios = "".join(f"{'vs ' + peer:>16}" for peer in runtimes[1:])
-    print(f"{'workload':<27}{'GFLOP':>6}{times}{ratios}{'error' if ratios else '':>9}")
-
-
-def print_row(workload: Workload, result: Result, flops: int, peak: float) -> None:
-    times = "".join(
-        f"{seconds * 1e3:>16.3f}{f'{flops / seconds / peak:.0%}' * (flops > 0):>6}"
-        for seconds in result.seconds.values()
-    )
-    ratios = "".join(f"{result.speed_over(peer):>15.2f}x" for peer in list(result.seconds)[1:])
-    error = f"{result.error:>9.0e}" if ratios else ""
-    verdict = "  OUTPUTS DIFFER" if not result.agrees else ""
-    print(f"{workload.name:<27}{f'{flops / 1e9:.2f}' * (flops > 0):>6}{times}{ratios}{error}{verdict}", flush=True)
-
-
-def print_summary(runtimes: list[str], results: list[Result]) -> None:
-    for peer in runtimes[1:]:
-        ratios = [result.speed_over(peer) for result in results]
-        mean = statistics.geometric_mean(ratios)
-        print(f"{runtimes[0]} vs {peer}: geometric mean {mean:.2f}x, lowest {min(ratios):.2f}x")
+    return max(error if error >= 0 else float("inf") for error in errors)

@@ -24,7 +24,9 @@ def decoding_step(batch: int, past: int, layers: int, heads: int, states: int = 
 
 
 SPECIAL_FEEDS: dict[str, Callable[[int, int], inputs.Feeds]] = {
-    "gpt2": lambda batch, length: decoding_step(batch, length, 12, 12),
+    **dict.fromkeys(("gpt2", "gpt2_q4", "gpt2_q4_int8"), lambda batch, length: decoding_step(batch, length, 12, 12)),
+    "one_node": lambda batch, _: {"x": noise(batch, 16)},
+    "attention": lambda batch, length: {"x": noise(batch, 12, length, 64)},
     "t5_encoder": lambda batch, length: {"ids": inputs.tokens(batch, length)["input_ids"]},
     "t5_decoder": lambda batch, length: decoding_step(batch, length, 6, 8, states=32),
     "whisper_encoder": lambda batch, _: {"mel": noise(batch, 80, 3000) / 2},
@@ -49,9 +51,12 @@ class Workload:
     batch: int = 1
     length: int | None = None  # in tokens; None for an image model
     tolerance: float = 1e-4  # of the outputs, between runtimes
+    generates: int = 0  # tokens, in each timed run
 
     @property
     def name(self) -> str:
+        if self.generates:
+            return f"{self.model}-{self.generates}-tokens"
         if self.length is None:
             return self.model if self.batch == 1 else f"{self.model}-{self.batch}"
         return f"{self.model}-{self.batch}x{self.length}"
@@ -79,32 +84,48 @@ STANDARD = (
     Workload("bert_base", 1, 128),
     Workload("bert_base", 1, 384),
 )
-# Timed against onnxruntime alone, since OpenVINO does not read them all.
 OTHERS = (
-    Workload("gpt2", 1, 128),
     Workload("t5_encoder", 1, 64),
     Workload("t5_decoder", 1, 32),
     Workload("whisper_encoder"),
     Workload("whisper_decoder", 1, 32),
-    *map(Workload, ("vit", "detr", "piper", "magika", "rapidocr_det", "rapidocr_rec", "silero")),
+    *map(Workload, ("vit", "detr", "piper", "magika", "rapidocr_det", "rapidocr_rec")),
     # Rounding decides its phases, so only the sound's length and rough size can agree. Its test compares more closely.
     Workload("kokoro", tolerance=1.5),
     Workload("minilm_optimized", 1, 128),
-    Workload("minilm_q4", 1, 128),
-    Workload("minilm_fp16", 1, 128, tolerance=5e-3),
-    # A last bit decides which level an activation is rounded to, and without VNNI onnxruntime's sums saturate.
-    *(Workload(name, 1, 128, tolerance=0.3) for name in ("minilm_int8", "minilm_q4_int8")),
-    *(Workload(name, tolerance=0.3) for name in ("resnet18_qdq", "resnet18_qoperator")),
     *(Workload(name, batch) for name in derived.PIPELINES for batch in (1, 256)),
 )
-# Timed only when named: the same networks from PyTorch's older exporter.
-EXTRA = (Workload("resnet18_legacy"), Workload("bert_base_legacy", 1, 128), Workload("bert_base_legacy", 1, 384))
-FOOTPRINT = Workload("bert_base", 1, 384)
+# A last bit decides which level an activation is rounded to, and without VNNI the peers' sums saturate.
+ROUNDED = 0.3
+QUANTIZED = (
+    *(Workload(name, 1, 128, ROUNDED) for name in ("minilm_int8", "bert_base_int8", "minilm_q4", "minilm_q4_int8")),
+    Workload("minilm_fp16", 1, 128, tolerance=5e-3),
+    *(Workload(name, tolerance=ROUNDED) for name in ("resnet18_qdq", "resnet18_qoperator", "mobilenetv2_qdq")),
+)
+GENERATION = (
+    Workload("gpt2", generates=32),
+    *(Workload(name, tolerance=ROUNDED, generates=32) for name in ("gpt2_q4", "gpt2_q4_int8")),
+)
+GROUPS = {
+    "The eight": STANDARD,
+    "Other models": OTHERS,
+    "Quantised": QUANTIZED,
+    "Generation": GENERATION,
+    "Small calls": (Workload("silero"), Workload("one_node")),
+}
+# Timed only when named. The legacy ones are from PyTorch's older exporter, which keeps the weights in the model's file.
+EXTRA = (
+    Workload("resnet18_legacy"),
+    Workload("bert_base_legacy", 1, 128),
+    Workload("bert_base_legacy", 1, 384),
+    Workload("gpt2", 1, 512),
+)
+FOOTPRINTS = (Workload("bert_base", 1, 128), Workload("bert_base_legacy", 1, 128))
 
 
 def select(names: list[str]) -> list[Workload]:
     """Each name is a workload's, or a model's for all of its workloads."""
-    known = STANDARD + OTHERS + EXTRA
+    known = [workload for group in (*GROUPS.values(), EXTRA) for workload in group]
     chosen = []
     for name in names:
         matches = [workload for workload in known if name in (workload.name, workload.model)]

@@ -6,6 +6,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(turnout_cli ${sources})
 target_link_libraries(turnout_cli PRIVATE Turnout::turnout fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 set_target_properties(turnout_cli PROPERTIES OUTPUT_NAME turnout RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+# Parsing and printing need no speed, and compile in two thirds of the time like this.
+target_compile_options(turnout_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 turnout_warnings(turnout_cli)
 turnout_unity(turnout_cli)
 add_dependencies(turnout_cli turnout_worker)

@@ -109,7 +109,7 @@ Json blame(const VerifyArguments& arguments, const SessionOptions& options, cons
 }
 
 std::string finding_of(const Json& entry) {
-  const std::string mismatch = entry["mismatch"];
+  std::string mismatch = entry["mismatch"];
   if (!mismatch.empty()) return mismatch;
   if (entry["tolerance"] == 0) return entry["agrees"] == true ? "equal" : "not equal";
   return fmt::format("relative error {:.1e}, tolerance {:.0e}", entry["error"].get<double>(),

@@ -54,7 +54,8 @@ class _Finder(importlib.abc.Loader, importlib.metadata.DistributionFinder):
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
         if name.partition(".")[0] != ROOT:
-            return None
+            # Its tools put their own folders on the path, and import each other by their bare names.
+            return self._read_only(name, path) if any(map(self._holds, path or sys.path)) else None
         if name in RUNTIME or (name in HELPERS and self._folder is None):
             spec = importlib.machinery.ModuleSpec(
                 name, self, origin=turnout.__file__, is_package=name in (*PACKAGES, HELPERS[0])
@@ -69,10 +70,18 @@ class _Finder(importlib.abc.Loader, importlib.metadata.DistributionFinder):
                 "Install onnxruntime beside Turnout to use it.",
                 name=name,
             )
+        return self._read_only(name, path)
+
+    def _holds(self, path: str) -> bool:
+        return self._folder is not None and f"{path}{os.sep}".startswith(f"{self._folder}{os.sep}")
+
+    def _read_only(self, name: str, path: Sequence[str] | None) -> importlib.machinery.ModuleSpec | None:
+        """None leaves the module to the usual finders."""
         found = importlib.machinery.PathFinder.find_spec(name, path)
-        if found and found.origin and isinstance(found.loader, importlib.machinery.SourceFileLoader):
-            found.loader = _ReadOnlyLoader(name, found.origin)
-        return found
+        if not (found and found.origin and isinstance(found.loader, importlib.machinery.SourceFileLoader)):
+            return None
+        found.loader = _ReadOnlyLoader(name, found.origin)
+        return found if self._holds(found.origin) else None
 
     def exec_module(self, module: ModuleType) -> None:
         if module.__name__ in HELPERS:

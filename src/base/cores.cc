@@ -1,6 +1,7 @@
 #include "base/cores.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -40,6 +41,16 @@ std::optional<int> cgroup_quota(const std::filesystem::path& membership, const s
     }
   }
   return tightest;
+}
+
+int64_t level2_cache_bytes() {
+  constexpr int64_t kUsual = 512 * 1024;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  // A larger one is shared between cores.
+  static const int64_t reported = std::min<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 4 * kUsual);
+  if (reported >= kUsual / 2) return reported;
+#endif
+  return kUsual;
 }
 
 int usable_cores() {

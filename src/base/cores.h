@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 
@@ -7,6 +8,9 @@ namespace turnout {
 
 /// The cores that this process may use, by its affinity and its cgroup's quota.
 int usable_cores();
+
+/// The size of one core's L2 cache, or a guess where the system does not say.
+int64_t level2_cache_bytes();
 
 /// The tightest CPU quota, in cores rounded up, of the cgroups in `membership` (as /proc/self/cgroup) and their
 /// ancestors under `root`.

@@ -43,6 +43,48 @@ void expand_block_panel(const BlockPanel& panel, int64_t first, int64_t depth, f
   return panel.bits == 4 ? expand_words<4>(panel, first, depth, target) : expand_words<8>(panel, first, depth, target);
 }
 
+template <int kBits, int kVectors>
+void multiply_block_columns(const BlockRowProduct& product, int64_t column) {
+  const BlockPanel b = product.b;
+  const int64_t width = padded_width(b.columns);
+  constexpr int kPerWord = 32 / kBits;
+  const float* a = product.a;
+  const float* words = b.words + column;
+  Vector totals[kVectors];
+  TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) totals[v] = product.bias != nullptr ? load(product.bias + column + v * kLanes) : zero();
+  for (int64_t block = 0; block < b.blocks; ++block) {
+    Vector sums[kVectors][2];
+    TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v][0] = sums[v][1] = zero();
+    for (const float* end = a + b.block_size; a != end; a += kPerWord, words += width) {
+      __builtin_prefetch(words + kFetchAhead);
+      TURNOUT_UNROLL for (int i = 0; i < kPerWord; ++i) {
+        const Words mask = splat_word(((1 << kBits) - 1) << BlockRowProduct::place_of(i, kBits));
+        TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
+          const Words whole = as_words(load(words + v * kLanes));
+          const Words half = i % 4 < 2 ? whole : hn::ShiftRight<16>(whole);
+          sums[v][i % 2] = hn::MulAdd(to_reals(hn::And(half, mask)), splat(a[i]), sums[v][i % 2]);
+        }
+      }
+    }
+    const int64_t at = block * width + column;
+    __builtin_prefetch(b.scales + at + kFetchAhead / 4);
+    __builtin_prefetch(b.zero_points + at + kFetchAhead / 4);
+    TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Vector sum = hn::NegMulAdd(load(b.zero_points + at + v * kLanes), splat(product.sums[block]), hn::Add(sums[v][0], sums[v][1]));
+      totals[v] = hn::MulAdd(sum, load(b.scales + at + v * kLanes), totals[v]);
+    }
+  }
+  TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) store_up_to(totals[v], product.c + column + v * kLanes, b.columns - column - v * kLanes);
+}
+
+void multiply_block_row(const BlockRowProduct& product) {
+  const bool has_nibbles = product.b.bits == 4;
+  const auto pair = has_nibbles ? multiply_block_columns<4, 2> : multiply_block_columns<8, 2>;
+  const auto single = has_nibbles ? multiply_block_columns<4, 1> : multiply_block_columns<8, 1>;
+  for (int64_t column = 0; column < product.b.columns; column += 2 * kLanes)
+    (product.b.columns - column > kLanes ? pair : single)(product, column);
+}
+
 void round_blocks(const float* x, int64_t length, int64_t padded_length, int64_t group_size, RoundedRows y) {
   auto* levels = reinterpret_cast<uint8_t*>(y.levels);
   for (int64_t first = 0; first < padded_length; first += group_size, y.summaries += 2) {
@@ -147,8 +189,10 @@ void multiply_block_panel(const BlockPanelProduct& product) {
 
 void add_block_weights(VectorKernels& kernels) {
   kernels.expand_block_panel = expand_block_panel;
+  kernels.multiply_block_row = multiply_block_row;
   kernels.round_blocks = round_blocks;
-  kernels.multiply_block_panel = has_vnni() ? multiply_block_panel<kMayHaveVnni> : multiply_block_panel<false>;
+  kernels.multiply_block_panel = multiply_block_panel<false>;
+  if (has_vnni()) kernels.multiply_block_panel = multiply_block_panel<kMayHaveVnni>;
 }
 
 }  // namespace turnout::HWY_NAMESPACE

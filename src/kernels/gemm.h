@@ -14,6 +14,8 @@ struct Clamp {
 };
 
 struct StridedMatrix {
+  bool has_unit_stride() const { return row_stride == 1 || column_stride == 1; }
+
   const float* data;
   int64_t row_stride;
   int64_t column_stride;

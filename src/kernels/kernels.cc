@@ -5,11 +5,13 @@ namespace turnout {
 VectorKernels VectorKernels::best() {
   VectorKernels kernels = {};
   add_gemm_kernels(kernels);
+  add_vector_product_kernels(kernels);
   add_packing_kernels(kernels);
   add_elementwise_kernels(kernels);
   add_reduction_kernels(kernels);
   add_softmax_kernels(kernels);
   add_depthwise_kernels(kernels);
+  add_winograd_kernels(kernels);
   add_pooling_kernels(kernels);
   add_quantization_kernels(kernels);
   add_integer_gemm_kernels(kernels);

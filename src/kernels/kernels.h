@@ -6,6 +6,7 @@
 #include "kernels/reduction.h"
 #include "kernels/softmax.h"
 #include "kernels/window.h"
+#include "kernels/winograd.h"
 
 namespace turnout {
 
@@ -24,6 +25,8 @@ struct VectorKernels {
   bool has_exact_byte_products;
 
   void (*multiply_panel)(const PanelProduct& product);
+  /// c = a * B for one row and a B that is read where it lies, which needs one of its strides to be 1.
+  void (*multiply_vector)(const float* a, StridedMatrix b, int64_t depth, int64_t columns, float* c);
   /// Copies `depth` rows of `columns` floats, at most a panel's width, and pads each with zeros to whole vectors.
   void (*pack_panel)(StridedMatrix source, int64_t depth, int64_t columns, float* panel);
   /// target[c][r] = source[r][c], for any elements of four bytes.
@@ -45,6 +48,8 @@ struct VectorKernels {
   void (*softmax_tile)(const SoftmaxTile& tile);
 
   void (*depthwise_row)(const WindowRow& row, const DepthwiseWeights& weights);
+  void (*winograd_input)(WinogradKind kind, const WinogradInput& tile);
+  void (*winograd_output)(WinogradKind kind, const WinogradOutput& tile);
   void (*max_pool_row)(const WindowRow& row);
   /// `factors` has one entry for each pixel of the output row.
   void (*average_pool_row)(const WindowRow& row, const float* factors);
@@ -60,6 +65,7 @@ struct VectorKernels {
 
   /// Writes rows from `first` on as a panel of floats. Both `first` and what is written are whole words.
   void (*expand_block_panel)(const BlockPanel& panel, int64_t first, int64_t depth, float* target);
+  void (*multiply_block_row)(const BlockRowProduct& product);
   /// Rounds one row, and fills it with zeros up to `padded_length`.
   void (*round_blocks)(const float* x, int64_t length, int64_t padded_length, int64_t group_size, RoundedRows y);
   void (*multiply_block_panel)(const BlockPanelProduct& product);
@@ -67,11 +73,13 @@ struct VectorKernels {
 
 // One for each source file in this folder.
 void add_gemm_kernels(VectorKernels& kernels);
+void add_vector_product_kernels(VectorKernels& kernels);
 void add_packing_kernels(VectorKernels& kernels);
 void add_elementwise_kernels(VectorKernels& kernels);
 void add_reduction_kernels(VectorKernels& kernels);
 void add_softmax_kernels(VectorKernels& kernels);
 void add_depthwise_kernels(VectorKernels& kernels);
+void add_winograd_kernels(VectorKernels& kernels);
 void add_pooling_kernels(VectorKernels& kernels);
 void add_quantization_kernels(VectorKernels& kernels);
 void add_integer_gemm_kernels(VectorKernels& kernels);

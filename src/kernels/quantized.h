@@ -84,6 +84,21 @@ struct BlockPanel {
   int64_t blocks;
 };
 
+/// c = bias + a * B for one row of floats, with B's codes read in place and not shifted down to their words' low bits.
+struct BlockRowProduct {
+  /// How far up in a half of its word the code lies that step k of the depth has.
+  static constexpr int place_of(int64_t k, int bits) { return static_cast<int>(k % 2 * 8 + (bits == 4 ? k & 4 : 0)); }
+
+  /// As long as the blocks together, and each divided by 2 to the power of its place.
+  const float* a;
+  /// Of each block of the row as it was.
+  const float* sums;
+  BlockPanel b;
+  /// Optional, and padded to whole vectors.
+  const float* bias;
+  float* c;
+};
+
 /// Rows of signed bytes, as long as the weights' blocks together, in groups that each have a scale.
 struct RoundedRows {
   /// So many products of 4 bits by 8 can be summed in two 16-bit halves.

@@ -88,7 +88,7 @@ OptimizeReport write_as(const Model& source, const std::filesystem::path& output
     writing.store_externally = [&](std::string_view bytes) {
       // Readers map each tensor, which needs a page's alignment.
       data->append(std::string(round_up(data->size(), 4096) - data->size(), '\0'));
-      const ExternalPlace place = {data_name, data->size()};
+      ExternalPlace place = {data_name, data->size()};
       data->append(bytes);
       return place;
     };

@@ -99,6 +99,30 @@ void sparse_windows(Builder& b) {
   b.magnitude = 10;
 }
 
+void winograd(Builder& b) {
+  const bool is_square = b.chance(0.6);
+  const int64_t least = is_square ? 16 : 32;
+  const int64_t channels = least + b.size(30);
+  Shape x = {b.size(2, false), channels};
+  Shape weights = {least + b.size(b.one_of({20, 130})), channels};
+  Ints dilations;
+  const size_t axes = is_square || b.chance(0.3) ? 2 : 1;
+  Ints pads(2 * axes);
+  for (size_t axis = 0; axis < axes; ++axis) {
+    const bool is_long = !is_square && axis + 1 == axes;
+    const int64_t kernel = weights.emplace_back(is_square ? 3 : is_long ? b.one_of({3, 3, 4, 5, 7, 9, 11}) : 1);
+    dilations.push_back(b.one_of({1, 1, 1, 2, 3}));
+    for (const size_t side : {axis, axis + axes}) pads[side] = b.between(0, kernel - 1);
+    x.push_back((kernel - 1) * dilations.back() + (is_long ? b.between(20, 200) : b.between(1, is_square ? 22 : 3)));
+  }
+  // No NaN, which this kernel spreads over its tile.
+  Edge* y = b.op("Conv", {b.input(b.floats(x)), b.weight(weights), b.chance(0.7) ? b.weight({weights[0]}) : nullptr},
+                 {{"dilations", dilations}, {"pads", pads}});
+  b.output(add_epilogue(b, y, shape_of(b, y), 1));
+  // The terms at Winograd's points are some times larger than those of the plain sum.
+  b.magnitude = 4 * std::sqrt(static_cast<double>(element_count(weights) / weights[0]));
+}
+
 /// Small integers, so that every sum is exact in 16 bits too.
 void half_precision(Builder& b) {
   const int64_t type = b.one_of({10, 16});
@@ -121,6 +145,7 @@ std::vector<KernelCase> cpu_only_cases() {
           {"UpsampledHalves", "transposed convolution", upsampled_halves, 40},
           {"SmoothFunctions", "elementwise", smooth_functions, 20},
           {"SparseWindows", "convolution", sparse_windows, 30},
+          {"Winograd", "winograd", winograd, 60},
           {"HalfPrecision", "dense", half_precision, 20}};
 }
 

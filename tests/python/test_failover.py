@@ -163,7 +163,7 @@ def test_a_provider_with_no_work_that_fails_its_claims_holds_nothing_up(script):
     script.say("claim busy")
     for thread in Path("/proc/self/task").iterdir():
         for worker in (thread / "children").read_text().split():
-            if "serve" in Path(f"/proc/{worker}/cmdline").read_text():
+            if "serve" in Path(f"/proc/{worker}/cmdline").read_text() and int(worker) != script.process():
                 os.kill(int(worker), signal.SIGKILL)
                 wait_until(lambda worker=worker: state_of(worker) == "Z")
     assert_right(session)

@@ -49,7 +49,7 @@ def check(real_model, name, providers, share):
         assert inputs.relative_error(actual, exact) <= 1.2 * loss
 
 
-@pytest.mark.parametrize("name", quantized.QUANTIZED_MODELS)
+@pytest.mark.parametrize("name", [*quantized.QUANTIZED_MINILMS, *quantized.QUANTIZED_IMAGE_MODELS])
 def test_on_the_cpu(real_model, name):
     check(real_model, name, ["cpu"], 1e-4 if name == "minilm_q4" else 0.7)
 

@@ -1,4 +1,4 @@
-"""Models that are made here: by onnxruntime's optimiser, and by scikit-learn from the data that it ships."""
+"""Models that are made here: by onnxruntime's optimiser, by scikit-learn from the data that it ships, and by hand."""
 
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -12,7 +12,16 @@ from tools.models.hub import fetch_from_hub
 from tools.models.inputs import Feeds
 
 PIPELINES = ("random_forest", "gradient_boosting", "tfidf_logistic")
-DERIVED_MODELS = ("minilm_optimized", *PIPELINES)
+WRITTEN = {
+    "one_node": "g (float[batch, 16] x) => (float[batch, 16] y) { y = Relu(x) }",
+    "attention": """g (float[batch, 12, length, 64] x) => (float[batch, 12, length, 64] y) {
+        keys = Transpose<perm = [0, 1, 3, 2]>(x)
+        scores = MatMul(x, keys)
+        weights = Softmax(scores)
+        y = MatMul(weights, x)
+    }""",
+}
+DERIVED_MODELS = ("minilm_optimized", *PIPELINES, *WRITTEN)
 
 
 def dataset(name: str) -> tuple[Feeds, Any]:
@@ -30,10 +39,14 @@ def dataset(name: str) -> tuple[Feeds, Any]:
 
 def derive(name: str) -> Path:
     if not cached_path(name).exists():
-        model = _train(name) if name in PIPELINES else _optimize()
+        model = _train(name) if name in PIPELINES else _parse(name) if name in WRITTEN else _optimize()
         with staging() as folder:
             onnx.save(model, folder / cached_path(name).name)
     return cached_path(name)
+
+
+def _parse(name: str) -> Any:
+    return onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]>' + WRITTEN[name])
 
 
 def _optimize() -> Any:

@@ -13,7 +13,7 @@ from tools.models.hub import HUB_MODELS, download, fetch_from_hub
 # minilm_q4_int8 lets the runtime round the activations to 8 bits, as most language models do.
 QUANTIZED_MINILMS = ("minilm_int8", "minilm_fp16", "minilm_q4", "minilm_q4_int8")
 QUANTIZED_IMAGE_MODELS = ("resnet18_qdq", "resnet18_qoperator", "mobilenetv2_qdq")
-QUANTIZED_MODELS = (*QUANTIZED_MINILMS, *QUANTIZED_IMAGE_MODELS)
+QUANTIZED_MODELS = (*QUANTIZED_MINILMS, *QUANTIZED_IMAGE_MODELS, "bert_base_int8", "gpt2_q4", "gpt2_q4_int8")
 
 
 def original_of(name: str) -> str:
@@ -37,17 +37,43 @@ def _make(name: str, target: Path) -> None:
         from onnxruntime.transformers.float16 import convert_float_to_float16
 
         onnx.save(convert_float_to_float16(onnx.load(fetch_from_hub("minilm")), keep_io_types=True), target)
-    elif name in QUANTIZED_MINILMS:
-        _quantize_blocks(target, accuracy_level=4 if name.endswith("int8") else None)
+    elif name == "bert_base_int8":
+        from onnxruntime.quantization import quantize_dynamic
+
+        quantize_dynamic(_exported("bert_base_legacy"), target)
+    elif "_q4" in name:
+        source = fetch_from_hub("minilm") if name in QUANTIZED_MINILMS else _exported(original_of(name))
+        _quantize_blocks(source, target, accuracy_level=4 if name.endswith("int8") else None)
     else:
-        _quantize_statically(cached_path(original_of(name)), target, as_pairs=name.endswith("qdq"))
+        _quantize_statically(_exported(original_of(name)), target, as_pairs=name.endswith("qdq"))
 
 
-def _quantize_blocks(target: Path, accuracy_level: int | None) -> None:
+def _exported(name: str) -> Path:
+    if not cached_path(name).exists():
+        raise FileNotFoundError(f"{name} has not been exported from PyTorch yet: run `make models`")
+    return cached_path(name)
+
+
+def _with_matmuls(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The block quantiser passes over Gemm, which GPT-2's layers are exported as, with no factor or transposition."""
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type != "Gemm":
+            nodes.append(node)
+            continue
+        product = f"{node.output[0]}.product"
+        nodes.append(onnx.helper.make_node("MatMul", node.input[:2], [product], node.name))
+        nodes.append(onnx.helper.make_node("Add", [product, node.input[2]], node.output))
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    return model
+
+
+def _quantize_blocks(source: Path, target: Path, accuracy_level: int | None) -> None:
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
     quantizer = MatMulNBitsQuantizer(
-        onnx.load(fetch_from_hub("minilm")), block_size=32, is_symmetric=True, accuracy_level=accuracy_level
+        _with_matmuls(onnx.load(source)), block_size=32, is_symmetric=True, accuracy_level=accuracy_level
     )
     quantizer.process()
     onnx.save(quantizer.model.model, target)
@@ -61,8 +87,6 @@ def _calibration_feeds() -> Iterator[inputs.Feeds]:
 def _quantize_statically(source: Path, target: Path, *, as_pairs: bool) -> None:
     from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
-    if not source.exists():
-        raise FileNotFoundError(f"{source.stem} has not been exported from PyTorch yet: run `make models`")
     feeds = _calibration_feeds()
     quantize_static(
         onnx.load(source),

@@ -57,7 +57,7 @@ def answer(
     may_abstain: bool,
     label: str,
 ) -> tuple[list[str], float]:
-    """The answers, and the seconds that the runs took, each counted as the median for its shape to leave out compiling."""
+    """The answers, and the seconds that the runs took, each as the median for its shape, to leave out compiling."""
     names, declared = _logit_names(session), session.get_inputs()[0].shape
     batch_size = declared[0] if declared and isinstance(declared[0], int) else batch_size
     # Windows of like length share a batch, so that little of it is padding.

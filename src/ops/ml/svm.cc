@@ -82,7 +82,7 @@ struct SupportVectors : RowwiseOperator {
     features = std::ssize(vectors) / count;
   }
 
-  double row_cost() const override { return static_cast<double>(count * (10 + features / 4)); }
+  double row_cost() const override { return 0.25 * static_cast<double>(count * (40 + features)); }
 
   std::vector<double> similarities(const float* sample) const {
     std::vector<double> results(count);

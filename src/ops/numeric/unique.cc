@@ -63,7 +63,7 @@ struct Unique final : Operator {
       with_wide_type(x.type(), [&]<typename T>(T) { precedes = order_of_slices<T>(converted<T>(x), slices); });
     }
     std::vector<int64_t> order = first_axes(slices.size);
-    std::stable_sort(order.begin(), order.end(), std::ref(precedes));
+    std::stable_sort(order.begin(), order.end(), [&precedes](int64_t a, int64_t b) { return precedes(a, b); });
 
     // The stretches of `order` that are equal.
     std::vector<std::pair<int64_t, int64_t>> runs;

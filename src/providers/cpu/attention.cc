@@ -14,6 +14,8 @@ using enum AttentionLayout::Operand;
 // A tile of scores takes at most 96 KB, and a multiple of every vector's and every panel's width.
 constexpr int64_t kQueryTile = 48;
 constexpr int64_t kKeyTile = 512;
+// For so few queries, packing the keys and values would take longer than the products.
+constexpr int64_t kMostUnpackedQueries = 2;
 
 /// Works through one head with the softmax streamed over tiles of keys, so that memory is linear in the length.
 class HeadWorker {
@@ -34,10 +36,17 @@ class HeadWorker {
     mask_ = start_of(Mask);
     value_ = {start_of(Value), layout.row_strides[Value], layout.column_strides[Value]};
     output_ = operands.output().data<float>() + layout.heads.outer_offset(Output, head, 0);
+    key_ = {start_of(Key), layout.row_strides[Key], layout.column_strides[Key]};
+    if (layout.queries <= kMostUnpackedQueries && key_.has_unit_stride() && value_.has_unit_stride()) {
+      key_tile_ = layout.keys;
+      score_stride_ = round_up(layout.keys, vector.lanes);
+      scores_ = thread_scratch(layout.queries * score_stride_);
+      return;
+    }
     packed_keys_ = thread_scratch(key_panels_.size() + value_panels_.size() + kQueryTile * score_stride_);
     packed_values_ = packed_keys_ + key_panels_.size();
     scores_ = packed_values_ + value_panels_.size();
-    key_panels_.pack({start_of(Key), layout.row_strides[Key], layout.column_strides[Key]}, packed_keys_);
+    key_panels_.pack(key_, packed_keys_);
     value_panels_.pack(value_, packed_values_);
   }
 
@@ -45,8 +54,8 @@ class HeadWorker {
     std::fill_n(maxima_, kQueryTile, -std::numeric_limits<float>::infinity());
     std::fill_n(sums_, kQueryTile, 0.0F);
     float* output = output_ + first * layout_.row_strides[Output];
-    for (int64_t key = 0; key < layout_.keys; key += kKeyTile) {
-      const int64_t keys = std::min(kKeyTile, layout_.keys - key);
+    for (int64_t key = 0; key < layout_.keys; key += key_tile_) {
+      const int64_t keys = std::min(key_tile_, layout_.keys - key);
       score(first, rows, key, keys);
       if (key != 0) scale_rows(output, rows, corrections_);
       accumulate(output, rows, key, keys);
@@ -59,9 +68,14 @@ class HeadWorker {
   }
 
  private:
+  bool is_packed() const { return packed_keys_ != nullptr; }
+
   void score(int64_t first, int64_t rows, int64_t key, int64_t keys) {
+    for (int64_t row = 0; !is_packed() && row < rows; ++row) {
+      vector_.multiply_vector(query_ + row * layout_.row_strides[Query], key_, layout_.depth, keys, scores_ + row * score_stride_);
+    }
     const Segment whole = {0, layout_.depth};
-    for (int64_t panel = key / vector_.panel_width; key_panels_.first_column(panel) < key + keys; ++panel) {
+    for (int64_t panel = key / vector_.panel_width; is_packed() && key_panels_.first_column(panel) < key + keys; ++panel) {
       vector_.multiply_panel({.a = query_ + first * layout_.row_strides[Query],
                               .a_stride = layout_.row_strides[Query],
                               .segments = {&whole, 1},
@@ -77,8 +91,11 @@ class HeadWorker {
   }
 
   void accumulate(float* output, int64_t rows, int64_t key, int64_t keys) {
+    for (int64_t row = 0; !is_packed() && row < rows; ++row) {
+      vector_.multiply_vector(scores_ + row * score_stride_, value_, keys, layout_.width, output + row * layout_.row_strides[Output]);
+    }
     const Segment whole = {0, keys};
-    for (int64_t panel = 0; panel < value_panels_.panels(); ++panel) {
+    for (int64_t panel = 0; is_packed() && panel < value_panels_.panels(); ++panel) {
       float* target = output + value_panels_.first_column(panel);
       vector_.multiply_panel({.a = scores_,
                               .a_stride = score_stride_,
@@ -118,13 +135,15 @@ class HeadWorker {
   const VectorKernels& vector_;
   PanelLayout key_panels_;
   PanelLayout value_panels_;
+  int64_t key_tile_ = kKeyTile;
   int64_t score_stride_;
   const float* query_;
   const float* mask_;
+  StridedMatrix key_;
   StridedMatrix value_;
   float* output_;
-  float* packed_keys_;
-  float* packed_values_;
+  float* packed_keys_ = nullptr;
+  float* packed_values_ = nullptr;
   float* scores_;
   const float* empty_row_ = nullptr;
   float maxima_[kQueryTile];

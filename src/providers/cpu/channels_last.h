@@ -61,6 +61,10 @@ struct ChannelsLastPool final : CpuOperator {
 void pack_depthwise(const VectorKernels& vector, const float* source, const Shape& weights,
                     const std::vector<float>& scale, float* target);
 
+/// Null unless Winograd's method suits the convolution.
+std::unique_ptr<Kernel> make_winograd_kernel(const ChannelsLastConv& op, const Node& node, const Machine& machine,
+                                             WeightStore& weights);
+
 /// For one filter per channel, over one or two axes.
 std::unique_ptr<Kernel> make_depthwise_kernel(const ChannelsLastConv& op, const Node& node, const Machine& machine,
                                               WeightStore& weights);

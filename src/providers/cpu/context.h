@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/cores.h"
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "kernels/kernels.h"
@@ -11,10 +12,15 @@
 
 namespace turnout::cpu {
 
+inline int64_t tune(const char* n, int64_t d) { const char* v = getenv(n); return v ? atol(v) : d; }  // TUNE
+
 /// What a kernel runs on. It outlives the kernels.
 struct Machine {
   VectorKernels vector;
   std::shared_ptr<ThreadPool> pool;
+  bool allows_winograd = false;
+  /// What one core's L2 cache holds.
+  int64_t level2_floats = level2_cache_bytes() / 4;
 };
 
 /// Where kernels keep what they pack.

@@ -67,6 +67,7 @@ class ConvKernel final : public WeightedKernel {
 
 std::unique_ptr<Kernel> ChannelsLastConv::make_kernel(const Node& node, const Machine& machine,
                                                       WeightStore& weights) const {
+  if (std::unique_ptr<Kernel> kernel = make_winograd_kernel(*this, node, machine, weights)) return kernel;
   const Dims& shape = node.input(1)->fact.shape.value();
   const bool is_depthwise = conv.group > 1 && shape[0] == conv.group && shape[1] == 1 && shape.size() <= 4;
   return is_depthwise ? make_depthwise_kernel(*this, node, machine, weights)

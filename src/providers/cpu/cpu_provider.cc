@@ -17,7 +17,7 @@ namespace {
 
 class CpuKernels final : public KernelLibrary {
  public:
-  explicit CpuKernels(int threads) : machine_{VectorKernels::best(), ThreadPool::shared(threads)} {}
+  CpuKernels(int threads, bool allows_winograd) : machine_{VectorKernels::best(), ThreadPool::shared(threads), allows_winograd} {}
 
   std::unique_ptr<Kernel> select(const Node& node) override {
     if (const auto* op = node.as<CpuOperator>()) return op->make_kernel(node, machine_, weights_);
@@ -60,7 +60,7 @@ class CpuKernels final : public KernelLibrary {
 
 class CpuProvider final : public Provider {
  public:
-  explicit CpuProvider(bool is_plain) : is_plain_(is_plain) {}
+  CpuProvider(bool is_plain, bool allows_winograd) : is_plain_(is_plain), allows_winograd_(allows_winograd) {}
 
   /// Every operator has a plain evaluator, so the CPU declines nothing.
   std::vector<Claim> claim(const Graph& graph) const override { return std::vector<Claim>(graph.nodes().size()); }
@@ -68,22 +68,26 @@ class CpuProvider final : public Provider {
   std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
     if (is_plain_) return compile_with_engine(std::move(graph), std::make_unique<KernelLibrary>());
     lower(graph, options.fuse);
-    return compile_with_engine(std::move(graph), create_kernel_library(options.threads));
+    return compile_with_engine(std::move(graph), create_kernel_library(options.threads, allows_winograd_ && options.fuse));
   }
 
   bool takes_regions() const override { return true; }
 
  private:
   bool is_plain_;
+  bool allows_winograd_;
 };
 
 }  // namespace
 
 std::unique_ptr<Provider> create_provider(const ProviderSettings& settings) {
-  const auto plain = settings.options.find("plain");
-  return std::make_unique<CpuProvider>(plain != settings.options.end() && is_on(plain->first, plain->second));
+  const auto flag = [&settings](const std::string& name, bool usual) {
+    const auto given = settings.options.find(name);
+    return given != settings.options.end() ? is_on(name, given->second) : usual;
+  };
+  return std::make_unique<CpuProvider>(flag("plain", false), flag("winograd", true));
 }
 
-std::unique_ptr<KernelLibrary> create_kernel_library(int threads) { return std::make_unique<CpuKernels>(threads); }
+std::unique_ptr<KernelLibrary> create_kernel_library(int threads, bool allows_winograd) { return std::make_unique<CpuKernels>(threads, allows_winograd); }
 
 }  // namespace turnout::cpu

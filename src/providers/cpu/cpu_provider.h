@@ -7,12 +7,12 @@
 
 namespace turnout::cpu {
 
-inline constexpr std::string_view kOptions[] = {"plain"};
+inline constexpr std::string_view kOptions[] = {"plain", "winograd"};
 
 ProviderStatus probe();
 std::unique_ptr<Provider> create_provider(const ProviderSettings& settings);
 
 /// The kernels for a graph that has been lowered, on the best instruction set present.
-std::unique_ptr<KernelLibrary> create_kernel_library(int threads);
+std::unique_ptr<KernelLibrary> create_kernel_library(int threads, bool allows_winograd = false);
 
 }  // namespace turnout::cpu

@@ -49,11 +49,11 @@ void PanelLayout::pack_rows(StridedMatrix source, int64_t panel, int64_t first_r
   vector_->pack_panel(source, rows, columns_in(panel), packed + offset(panel, first_row));
 }
 
-void PanelLayout::pack(StridedMatrix source, float* packed) const {
+void PanelLayout::pack_panels(StridedMatrix source, int64_t first, int64_t end, float* packed) const {
   // A band of rows at a time, so that a row-major source is read nearly in order.
   const int64_t band = source.column_stride == 1 ? 16 : depth_;
   for (int64_t row = 0; row < depth_; row += band, source.data += band * source.row_stride) {
-    for (int64_t panel = 0; panel < panels_; ++panel)
+    for (int64_t panel = first; panel < end; ++panel)
       pack_rows(source, panel, row, std::min(band, depth_ - row), packed);
   }
 }
@@ -75,7 +75,7 @@ GemmPlan::GemmPlan(const Machine& machine, GemmShape shape)
 }
 
 void GemmPlan::split_depth() {
-  const int64_t blocks = std::max<int64_t>(1, divide_up(depth_, kMostDepth));
+  const int64_t blocks = std::max<int64_t>(1, divide_up(depth_, shape_.rows == 1 ? 1 << 20 : tune("KC", kMostDepth)));
   const int64_t block_depth = divide_up(depth_, blocks);
   const std::vector<Segment> whole = std::exchange(shape_.segments, {});
   depth_blocks_.push_back({0, 0, 0, 0});
@@ -96,7 +96,8 @@ void GemmPlan::split_depth() {
 
 void GemmPlan::split_work() {
   const int64_t rows = shape_.rows;
-  row_blocks_ = divide_up(rows, layout_.size() <= kCachedWeights ? kShortBlock : kLongBlock);
+  row_blocks_ = divide_up(rows, layout_.size() <= tune("CW", kCachedWeights) ? tune("SB", kShortBlock) : tune("MC", kLongBlock));
+  strip_panels_ = rows == 1 ? kPanelsAtOnce : tune("NC", 1);
   // Weights that are used for few rows cost their fetch, not their arithmetic.
   const double work =
       static_cast<double>(shape_.batch * std::max(rows, kLeastBlock)) * static_cast<double>(layout_.size());
@@ -112,29 +113,46 @@ void GemmPlan::split_work() {
   }
 }
 
-void GemmPlan::run_panel(PanelProduct product, const GemmOperands& operands, int64_t panel, const Finish& finish,
-                         const float* afterwards) const {
+void GemmPlan::run_panel(PanelProduct product, const GemmOperands& operands, int64_t panel, const DepthBlock& block,
+                         const Finish& finish) const {
   const int64_t column = layout_.first_column(panel);
-  const int64_t width = layout_.width_of(panel);
+  const bool is_last = &block == &depth_blocks_.back();
+  product.segments = std::span(shape_.segments).subspan(block.first_segment, block.segment_count);
+  product.panel = operands.packed_b + layout_.offset(panel, block.first_row);
   product.columns = layout_.columns_in(panel);
   product.c += column;
-  product.bias = operands.bias != nullptr ? operands.bias + column : nullptr;
-  if (product.addend != nullptr) product.addend += column;
-  for (const DepthBlock& block : depth_blocks_) {
-    const bool is_last = &block == &depth_blocks_.back();
-    product.segments = std::span(shape_.segments).subspan(block.first_segment, block.segment_count);
-    product.panel = operands.packed_b + layout_.offset(panel, block.first_row);
-    product.next_panel_size = block.depth * width;
-    product.next_panel = is_last && afterwards != nullptr ? afterwards : product.panel + product.next_panel_size;
-    if (is_last) product.clamp = finish.clamp;
-    machine_->vector.multiply_panel(product);
-    product.bias = nullptr;
+  if (&block != &depth_blocks_.front()) {
     product.addend = product.c;
+  } else {
+    if (operands.bias != nullptr) product.bias = operands.bias + column;
+    if (product.addend != nullptr) product.addend += column;
   }
-  if (finish.activation == nullptr) return;
+  if (is_last) product.clamp = finish.clamp;
+  machine_->vector.multiply_panel(product);
+  if (!is_last || finish.activation == nullptr) return;
   const ElementSource result = {product.c, product.c_stride};
   finish.activation->run(machine_->vector, {&result, 1}, product.c, product.c_stride, product.rows,
                          product.columns * (product.panel_stride != 0 ? kPanelsAtOnce : 1));
+}
+
+void GemmPlan::run_strip(PanelProduct product, const GemmOperands& operands, int64_t first, int64_t end,
+                         const Finish& finish, const float* afterwards) const {
+  const bool takes_several = product.rows == 1 && depth_ != 0 && end - first == kPanelsAtOnce &&
+                             layout_.first_column(end) <= shape_.columns;
+  if (takes_several) product.panel_stride = layout_.offset(1);
+  for (const DepthBlock& block : depth_blocks_) {
+    for (int64_t panel = first; panel < (takes_several ? first + 1 : end); ++panel) {
+      product.next_panel_size = block.depth * layout_.width_of(panel);
+      if (panel + 1 < end) {
+        product.next_panel = operands.packed_b + layout_.offset(panel + 1, block.first_row);
+      } else if (&block != &depth_blocks_.back()) {
+        product.next_panel = operands.packed_b + layout_.offset(first, block.first_row + block.depth);
+      } else {
+        product.next_panel = afterwards;
+      }
+      run_panel(product, operands, panel, block, finish);
+    }
+  }
 }
 
 void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, const Finish& finish,
@@ -160,14 +178,11 @@ void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, con
       product.a += first_row * shape_.a_stride;
     }
     const int64_t end = layout_.panels() * (group + 1) / panel_groups_;
-    for (int64_t panel = layout_.panels() * group / panel_groups_; panel < end; ++panel) {
+    for (int64_t first = layout_.panels() * group / panel_groups_; first < end; first += strip_panels_) {
+      const int64_t next = std::min(end, first + strip_panels_);
       // Past the very last panel lie the next layer's weights, since they are packed in order of use.
-      const bool starts_over = panel + 1 == layout_.panels() && block + 1 != row_blocks_;
-      const bool takes_several = product.rows == 1 && depth_ != 0 && panel + kPanelsAtOnce <= end &&
-                                 layout_.first_column(panel + kPanelsAtOnce) <= shape_.columns;
-      product.panel_stride = takes_several ? layout_.offset(1) : 0;
-      run_panel(product, operands, panel, finish, starts_over ? operands.packed_b : nullptr);
-      if (takes_several) panel += kPanelsAtOnce - 1;
+      const int64_t then = next < layout_.panels() ? layout_.offset(next) : block + 1 < row_blocks_ ? 0 : layout_.size();
+      run_strip(product, operands, first, next, finish, operands.packed_b + then);
     }
   };
   const int64_t tasks = shape_.batch * row_blocks_ * panel_groups_;

@@ -21,7 +21,8 @@ class PanelLayout {
 
   /// Packs `rows` rows of one panel from a matrix that has all the columns, to `first_row` onwards.
   void pack_rows(StridedMatrix source, int64_t panel, int64_t first_row, int64_t rows, float* packed) const;
-  void pack(StridedMatrix source, float* packed) const;
+  void pack(StridedMatrix source, float* packed) const { pack_panels(source, 0, panels_, packed); }
+  void pack_panels(StridedMatrix source, int64_t first, int64_t end, float* packed) const;
   /// Multiplies each column of a packed panel by its factor. `factors` has all the columns.
   void scale(int64_t panel, const float* factors, float* packed) const;
 
@@ -75,8 +76,10 @@ class GemmPlan {
 
   void split_depth();
   void split_work();
-  void run_panel(PanelProduct product, const GemmOperands& operands, int64_t panel, const Finish& finish,
+  void run_strip(PanelProduct product, const GemmOperands& operands, int64_t first, int64_t end, const Finish& finish,
                  const float* afterwards) const;
+  void run_panel(PanelProduct product, const GemmOperands& operands, int64_t panel, const DepthBlock& block,
+                 const Finish& finish) const;
 
   const Machine* machine_;
   GemmShape shape_;
@@ -85,6 +88,8 @@ class GemmPlan {
   std::vector<DepthBlock> depth_blocks_;
   int64_t row_blocks_ = 1;
   int64_t panel_groups_ = 1;
+  /// So many panels go through one block of the depth, before any goes on to the next.
+  int64_t strip_panels_ = 1;
   bool is_parallel_ = false;
 };
 

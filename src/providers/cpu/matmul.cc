@@ -27,9 +27,13 @@ class DenseKernel final : public WeightedKernel {
 
   void pack(const float* source, const Shape& weights, float* target) const override {
     const PanelLayout layout = layout_of(weights);
-    layout.pack(transposed_ ? StridedMatrix{source, 1, weights[1]} : StridedMatrix{source, weights[1], 1}, target);
-    if (epilogue().scale.empty()) return;
-    for (int64_t panel = 0; panel < layout.panels(); ++panel) layout.scale(panel, epilogue().scale.data(), target);
+    const StridedMatrix matrix = transposed_ ? StridedMatrix{source, 1, weights[1]} : StridedMatrix{source, weights[1], 1};
+    const double panel_cost = kStreamingCost * static_cast<double>(layout.offset(1));
+    machine().pool->run_ranges(layout.panels(), panel_cost, [&](int64_t begin, int64_t end) {
+      layout.pack_panels(matrix, begin, end, target);
+      for (int64_t panel = begin; !epilogue().scale.empty() && panel < end; ++panel)
+        layout.scale(panel, epilogue().scale.data(), target);
+    });
   }
 
   Product bind_product(const Shape& x, const Shape& /*weights*/, const Shape& y) const override {
@@ -56,6 +60,27 @@ Shape leading_axes(const Shape& shape) {
   return {shape.begin(), shape.end() - std::min<ptrdiff_t>(2, std::ssize(shape))};
 }
 
+/// Where one operand is a vector, each element of the other is used once, and so is not worth packing.
+Launch bind_vector_products(const Machine& machine, const Operands& operands, const LoopNest& matrices, int64_t rows,
+                            int64_t depth, int64_t columns) {
+  constexpr int64_t kPiece = 256;
+  const int64_t length = rows * columns;
+  const int64_t pieces = divide_up(length, kPiece);
+  const double cost = kStreamingCost * static_cast<double>(depth * std::min(length, kPiece));
+  return {[=, &machine](Tensor& /*scratch*/) {
+    machine.pool->run_ranges(matrices.outer_count(0) * pieces, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t item = begin; item < end; ++item) {
+        const int64_t first = item % pieces * kPiece;
+        const float* a = operands.input(0).data<float>() + matrices.outer_offset(0, item / pieces, 0) * rows * depth;
+        const float* b = operands.input(1).data<float>() + matrices.outer_offset(1, item / pieces, 0) * depth * columns;
+        const StridedMatrix matrix = columns == 1 ? StridedMatrix{a + first * depth, 1, depth} : StridedMatrix{b + first, columns, 1};
+        machine.vector.multiply_vector(columns == 1 ? b : a, matrix, depth, std::min(kPiece, length - first),
+                                       operands.output().data<float>() + item / pieces * length + first);
+      }
+    });
+  }};
+}
+
 }  // namespace
 
 Dims Dense::product_shape(const Dims& x, const Dims& weights) const {
@@ -77,6 +102,7 @@ Launch bind_matmul(const Machine& machine, const Operands& operands) {
   const Shape& y = operands.output().shape();
   const Shape batch(y.begin(), y.begin() + std::max(std::ssize(a_batch), std::ssize(b_batch)));
   const LoopNest matrices(batch, {broadcast_strides(a_batch, batch), broadcast_strides(b_batch, batch)});
+  if (rows == 1 || columns == 1) return bind_vector_products(machine, operands, matrices, rows, depth, columns);
   const PanelLayout layout(machine.vector, depth, columns);
   const int64_t b_count = element_count(b_batch);
   const GemmPlan plan(machine, {element_count(batch), rows, columns, {{0, depth}}, depth, columns});

@@ -79,6 +79,16 @@ class BlockDenseKernel final : public WeightedKernel {
     }
   }
 
+  /// Writes a row as BlockRowProduct wants it, and after that its sums.
+  void scale_row(const float* x, float* target) const {
+    const int64_t size = op_.format.block_size;
+    std::fill(std::copy_n(x, op_.format.depth, target), target + blocks_ * size, 0.0F);
+    machine().vector.reduce_rows(Reduction::Sum, target, blocks_, size, target + blocks_ * size);
+    float factors[16];
+    for (int k = 0; k < 16; ++k) factors[k] = 1 / static_cast<float>(1 << BlockRowProduct::place_of(k, op_.format.bits));
+    machine().vector.map_block({ElementOp::Mul}, {{target, 16}, {factors}, target, 16, blocks_ * size / 16, 16});
+  }
+
   Product bind_product(const Shape& /*x*/, const Shape& /*weights*/, const Shape& y) const override {
     const int64_t depth = op_.format.depth;
     const int64_t columns = op_.format.columns;
@@ -89,7 +99,11 @@ class BlockDenseKernel final : public WeightedKernel {
     const int64_t group_size = RoundedRows::group_size(op_.format.block_size);
     const int64_t groups = row_levels / group_size;
     const int64_t summaries_at = checked_multiply(rows, row_levels / 4);
+    // Expanding the weights takes as long as a few rows do on the codes.
+    const bool goes_by_rows = !op_.format.may_round_x && rows <= 3;
+    const int64_t scaled_size = row_levels + blocks_;
     const auto run = [=, this](const Buffers& buffers, const Finish& finish) {
+      for (int64_t row = 0; goes_by_rows && row < rows; ++row) scale_row(buffers.x + row * depth, buffers.scratch + row * scaled_size);
       const VectorKernels& vector = machine().vector;
       const auto rounded_from = [&](int64_t row) {
         return RoundedRows{reinterpret_cast<int8_t*>(buffers.scratch) + row * row_levels,
@@ -109,6 +123,11 @@ class BlockDenseKernel final : public WeightedKernel {
           float* target = buffers.y + part.first_row * columns + words_.first_column(index);
           if (op_.format.may_round_x) {
             vector.multiply_block_panel({rounded_from(part.first_row), panel, part.rows, bias, target, columns});
+          } else if (goes_by_rows) {
+            for (int64_t row = 0; row < part.rows; ++row) {
+              const float* scaled = buffers.scratch + (part.first_row + row) * scaled_size;
+              vector.multiply_block_row({scaled, scaled + row_levels, panel, bias, target + row * columns});
+            }
           } else {
             multiply_floats(buffers.x + part.first_row * depth, part.rows, piece, panel, bias, target);
           }
@@ -120,7 +139,7 @@ class BlockDenseKernel final : public WeightedKernel {
       };
       run_in_parts(*machine().pool, 1, rows, words_.panels(), 0.01 * static_cast<double>(depth * columns), run_part);
     };
-    return {run, op_.format.may_round_x ? summaries_at + 2 * rows * groups : 0};
+    return {run, op_.format.may_round_x ? summaries_at + 2 * rows * groups : goes_by_rows ? rows * scaled_size : 0};
   }
 
   const BlockDense& op_;
