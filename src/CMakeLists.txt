@@ -20,6 +20,9 @@ set_property(SOURCE providers/worker_path.cc APPEND PROPERTY COMPILE_DEFINITIONS
              TURNOUT_WORKER_FOLDER="$<IF:$<BOOL:${SKBUILD}>,,${PROJECT_BINARY_DIR}/bin>")
 # From version 12 on, fmt/core.h has fmt::format only on request.
 target_compile_definitions(turnout PUBLIC FMT_DEPRECATED_HEAVY_CORE)
+# A polynomial is one long chain, and the processor's window holds too few of them. This interleaves unrolled ones.
+set_property(SOURCE kernels/elementwise.cc kernels/softmax.cc APPEND PROPERTY COMPILE_OPTIONS
+             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 if(TURNOUT_SANITIZER)
   # The vector kernels rely on inlining.
   file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cc)

@@ -220,7 +220,7 @@ void Binding::place_memory(Frame& frame, Arena& arena) {
       value = moved_to(segment_.device, value);
   }
   for (const int slot : allocated_)
-    allocations_[slot] = allocate_on(segment_.device, tensors_[slot].type(), tensors_[slot].shape());
+    allocations_[slot] = arena.allocate(tensors_[slot]);
   for (const int slot : moving_) TensorStorage::point_at(tensors_[slot], memory_of(slot, frame));
 }
 

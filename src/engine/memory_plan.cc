@@ -86,7 +86,16 @@ const Tensor& Arena::reserve(int64_t bytes) {
   return memory_;
 }
 
+Tensor Arena::allocate(const Tensor& like) {
+  if (device_ != nullptr || like.type() == DataType::String || like.byte_size() < Recycler::kLeastBytes)
+    return allocate_on(device_, like.type(), like.shape());
+  if (recycler_ == nullptr) recycler_ = std::make_shared<Recycler>();
+  const std::shared_ptr<void> memory = recycler_->allocate(like.byte_size());
+  return Tensor::borrow(like.type(), like.shape(), memory.get(), memory);
+}
+
 void Arena::finish() {
+  if (recycler_ != nullptr) recycler_->end_run();
   if (device_ != nullptr) *this = Arena(device_);
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/recycler.h"
 #include "tensor/device.h"
 
 namespace turnout {
@@ -30,6 +31,8 @@ class Arena {
  public:
   explicit Arena(Device* device) : device_(device) {}
   const Tensor& reserve(int64_t bytes);
+  /// For a result that outlives the run.
+  Tensor allocate(const Tensor& like);
   /// Ends a run. A device's pool takes the memory back, so that the groups of a split model share it.
   void finish();
 
@@ -37,6 +40,7 @@ class Arena {
   Device* device_;
   Tensor memory_;
   int64_t capacity_ = -1;
+  std::shared_ptr<Recycler> recycler_;
 };
 
 }  // namespace turnout

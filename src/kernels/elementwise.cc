@@ -72,6 +72,12 @@ void map_block_with(const ElementFunction& function, const ElementBlock& block) 
     const Vector first_y = splat(*y);
     int64_t i = 0;
     if (!a.repeats && !b.repeats) {
+      constexpr int kAtOnce = kOp >= ElementOp::Exp ? 4 : 1;
+      for (; kAtOnce > 1 && i + kAtOnce * kLanes <= columns; i += kAtOnce * kLanes) {
+        Vector results[kAtOnce];
+        TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) results[v] = apply<kOp>(load(x + i + v * kLanes), first_y, alpha, beta);
+        TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) store(results[v], target + i + v * kLanes);
+      }
       for (; i + kLanes <= columns; i += kLanes) store(apply<kOp>(load(x + i), load(y + i), alpha, beta), target + i);
     } else if (is_binary(kOp) && !a.repeats) {
       for (; i + kLanes <= columns; i += kLanes) store(apply<kOp>(load(x + i), first_y, alpha, beta), target + i);

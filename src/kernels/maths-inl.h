@@ -59,12 +59,23 @@ HWY_INLINE Vector exp(Vector x) {
   return hn::Mul(hn::Mul(exp_remainder(x, n), power_of_two(half)), power_of_two(rest));
 }
 
-/// 2^x for x from -126 to 0. Error 9e-8.
-HWY_INLINE Vector exp2_in_range(Vector x) {
-  const Vector shifted = hn::Add(x, splat(kRoundingShift));
-  const Vector r = hn::Sub(x, hn::Sub(shifted, splat(kRoundingShift)));
+/// 2^(n + r) for `shifted` as in power_of_two(), and r within 1/2 of zero. Error 9e-8.
+HWY_INLINE Vector exp2_of_parts(Vector shifted, Vector r) {
   return hn::Mul(polynomial(r, 1.0F, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151392F, 0.00132647774F),
                  power_of_two(shifted));
+}
+
+/// 2^x for x from -126 to 0.
+HWY_INLINE Vector exp2_in_range(Vector x) {
+  const Vector shifted = hn::Add(x, splat(kRoundingShift));
+  return exp2_of_parts(shifted, hn::Sub(x, hn::Sub(shifted, splat(kRoundingShift))));
+}
+
+/// As exp_nonpositive(), but quicker. Its relative error grows with -x, and so stays below 1e-7 of e^0.
+HWY_INLINE Vector softmax_weight(Vector x) {
+  x = at_least(x, splat(-88.0F));
+  const Vector shifted = hn::MulAdd(x, splat(kLog2E), splat(kRoundingShift));
+  return exp2_of_parts(shifted, hn::MulSub(x, splat(kLog2E), hn::Sub(shifted, splat(kRoundingShift))));
 }
 
 HWY_INLINE Vector log(Vector x) {

@@ -80,24 +80,50 @@ void softmax_columns(const float* x, int64_t length, int64_t stride, int64_t col
   }
 }
 
+constexpr int kAtOnce = 4;
+
 /// Scales and masks a row in place, sets its padding to minus infinity, and returns its maximum.
-HWY_INLINE float scale_and_mask(float* scores, int64_t columns, Vector scale, const float* mask, bool mask_repeats) {
-  const bool mask_varies = mask != nullptr && !mask_repeats;
+template <bool kMaskVaries>
+HWY_INLINE float scale_and_mask(float* scores, int64_t columns, Vector scale, const float* mask) {
   const Vector uniform_mask = mask != nullptr ? splat(*mask) : zero();
+  const auto finish_at = [&](int64_t i) HWY_ATTR {
+    const Vector value = hn::MulAdd(load(scores + i), scale, kMaskVaries ? load(mask + i) : uniform_mask);
+    store(value, scores + i);
+    return value;
+  };
   Vector largest = splat(-kInfinity);
+  Vector other = largest;
   int64_t i = 0;
-  for (; i + kLanes <= columns; i += kLanes) {
-    const Vector value = hn::MulAdd(load(scores + i), scale, mask_varies ? load(mask + i) : uniform_mask);
+  for (; i + 2 * kLanes <= columns; i += 2 * kLanes) {
+    largest = at_least(largest, finish_at(i));
+    other = at_least(other, finish_at(i + kLanes));
+  }
+  for (; i < columns; i += kLanes) {
+    const int64_t rest = columns - i;
+    const Vector added = kMaskVaries ? load_up_to(mask + i, rest) : uniform_mask;
+    const Vector value = first_or(hn::MulAdd(load_up_to(scores + i, rest), scale, added), rest, splat(-kInfinity));
     largest = at_least(largest, value);
     store(value, scores + i);
   }
-  if (const int64_t rest = columns - i; rest != 0) {
-    const Vector added = mask_varies ? load_first(mask + i, rest) : uniform_mask;
-    const Vector value = first_or(hn::MulAdd(load_first(scores + i, rest), scale, added), rest, splat(-kInfinity));
-    largest = at_least(largest, value);
-    store(value, scores + i);
+  return max_of_lanes(at_least(largest, other));
+}
+
+/// Replaces a padded row by its exponentials, and returns their sum.
+HWY_INLINE float exponentiate(float* scores, int64_t columns, Vector largest) {
+  Vector sum = zero();
+  int64_t i = 0;
+  for (; i + kAtOnce * kLanes <= columns; i += kAtOnce * kLanes) {
+    Vector weights[kAtOnce];
+    TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) weights[v] = softmax_weight(hn::Sub(load(scores + i + v * kLanes), largest));
+    TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) store(weights[v], scores + i + v * kLanes);
+    sum = hn::Add(sum, hn::Add(hn::Add(weights[0], weights[1]), hn::Add(weights[2], weights[3])));
   }
-  return max_of_lanes(largest);
+  for (; i < columns; i += kLanes) {
+    const Vector weight = softmax_weight(hn::Sub(load(scores + i), largest));
+    sum = hn::Add(sum, weight);
+    store(weight, scores + i);
+  }
+  return sum_of_lanes(sum);
 }
 
 void softmax_tile(const SoftmaxTile& tile) {
@@ -105,8 +131,8 @@ void softmax_tile(const SoftmaxTile& tile) {
   float* tile_maxima = tile.corrections;
   for (int64_t row = 0; row < tile.rows; ++row) {
     const float* mask = tile.mask.data != nullptr ? tile.mask.data + row * tile.mask.row_stride : nullptr;
-    tile_maxima[row] =
-        scale_and_mask(tile.scores + row * tile.stride, tile.columns, splat(tile.scale), mask, tile.mask.repeats);
+    float* scores = tile.scores + row * tile.stride;
+    tile_maxima[row] = mask != nullptr && !tile.mask.repeats ? scale_and_mask<true>(scores, tile.columns, splat(tile.scale), mask) : scale_and_mask<false>(scores, tile.columns, splat(tile.scale), mask);
   }
   for (int64_t row = 0; row < tile.rows; row += kLanes) {
     // A finite floor, so that a tile which is wholly masked gives zeros and not exp(-inf + inf).
@@ -116,17 +142,9 @@ void softmax_tile(const SoftmaxTile& tile) {
     store(now, tile.maxima + row);
     store(exp_nonpositive(hn::Sub(before, now)), tile.corrections + row);
   }
-  const int64_t columns = tile.columns;
   for (int64_t row = 0; row < tile.rows; ++row) {
-    float* scores = tile.scores + row * tile.stride;
-    const Vector largest = splat(tile.maxima[row]);
-    Vector sum = zero();
-    for (int64_t i = 0; i < columns; i += kLanes) {
-      const Vector weight = exp_nonpositive(hn::Sub(load(scores + i), largest));
-      sum = hn::Add(sum, weight);
-      store(weight, scores + i);
-    }
-    tile.sums[row] = tile.sums[row] * tile.corrections[row] + sum_of_lanes(sum);
+    const float sum = exponentiate(tile.scores + row * tile.stride, tile.columns, splat(tile.maxima[row]));
+    tile.sums[row] = tile.sums[row] * tile.corrections[row] + sum;
   }
 }
 

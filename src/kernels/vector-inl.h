@@ -51,9 +51,22 @@ HWY_INLINE Vector first_or(Vector values, int64_t count, Vector others) {
   return hn::IfThenElse(hn::FirstN(Tag(), count), values, others);
 }
 
+/// Writes fewer floats than a vector has.
 HWY_INLINE void store_first(Vector values, float* target, int64_t count) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX3
   hn::BlendedStore(values, hn::FirstN(Tag(), count), Tag(), target);
+#elif HWY_TARGET == HWY_AVX2
+  // AMD's masked store is microcode, and far slower than these pieces.
+  __m128 rest = _mm256_castps256_ps128(values.raw);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(target, rest);
+    rest = _mm256_extractf128_ps(values.raw, 1);
+  }
+  if ((count & 2) != 0) {
+    _mm_storel_pi(reinterpret_cast<__m64*>(target + (count & 4)), rest);
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((count & 1) != 0) _mm_store_ss(target + (count & 6), rest);
 #else
   float lanes[kLanes];
   store(values, lanes);

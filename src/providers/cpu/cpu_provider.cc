@@ -22,6 +22,8 @@ class CpuKernels final : public KernelLibrary {
   std::unique_ptr<Kernel> select(const Node& node) override {
     if (const auto* op = node.as<CpuOperator>()) return op->make_kernel(node, machine_, weights_);
     if (const auto* op = node.as<Transpose>()) return kernel_for(*op, "transpose");
+    if (const auto* op = node.as<Concat>()) return kernel_for(*op, "join");
+    if (const auto* op = node.as<Split>()) return kernel_for(*op, "join");
     if (const auto* op = node.as<DynamicQuantizeLinear>()) return kernel_for(*op, "dynamic quantization");
     if (node.as<Recurrent>() != nullptr) return make_recurrent_kernel(node, machine_, weights_);
     if (const auto* op = node.as<RowwiseOperator>()) return share_rows(*op);

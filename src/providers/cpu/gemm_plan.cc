@@ -10,13 +10,13 @@ namespace {
 
 // A panel this deep takes at most 192 KB, so it, the next one and a block of A stay in L2.
 constexpr int64_t kMostDepth = 768;
-// In floats. Weights up to this size stay in L2 from one block of rows to the next.
-constexpr int64_t kCachedWeights = 64 * 1024;
 // Blocks of rows are short where the weights are cached, so that A and C stay in L1; and else long, to spread the cost
 // of fetching each panel.
 constexpr int64_t kShortBlock = 48;
 constexpr int64_t kLongBlock = 264;
 constexpr int64_t kLeastBlock = 12;
+// In columns.
+constexpr int64_t kStrip = 256;
 // In multiply-adds: about two microseconds.
 constexpr double kLeastTask = 200'000;
 constexpr int64_t kTasksPerThread = 6;
@@ -75,7 +75,7 @@ GemmPlan::GemmPlan(const Machine& machine, GemmShape shape)
 }
 
 void GemmPlan::split_depth() {
-  const int64_t blocks = std::max<int64_t>(1, divide_up(depth_, shape_.rows == 1 ? 1 << 20 : tune("KC", kMostDepth)));
+  const int64_t blocks = std::max<int64_t>(1, divide_up(depth_, kMostDepth));
   const int64_t block_depth = divide_up(depth_, blocks);
   const std::vector<Segment> whole = std::exchange(shape_.segments, {});
   depth_blocks_.push_back({0, 0, 0, 0});
@@ -96,8 +96,12 @@ void GemmPlan::split_depth() {
 
 void GemmPlan::split_work() {
   const int64_t rows = shape_.rows;
-  row_blocks_ = divide_up(rows, layout_.size() <= tune("CW", kCachedWeights) ? tune("SB", kShortBlock) : tune("MC", kLongBlock));
-  strip_panels_ = rows == 1 ? kPanelsAtOnce : tune("NC", 1);
+  // A block of A takes up to half of L2.
+  const int64_t long_block = std::clamp(machine_->level2_floats / 2 / std::max<int64_t>(1, depth_blocks_[0].depth), kShortBlock, kLongBlock);
+  has_cached_weights_ = layout_.size() <= machine_->level2_floats / 2;
+  const int64_t short_block = std::clamp(machine_->level2_floats / 8 / (depth_ + shape_.columns + 1), kShortBlock, kLongBlock);
+  row_blocks_ = divide_up(rows, has_cached_weights_ ? short_block : long_block);
+  strip_panels_ = rows == 1 ? kPanelsAtOnce : kStrip / machine_->vector.panel_width;
   // Weights that are used for few rows cost their fetch, not their arithmetic.
   const double work =
       static_cast<double>(shape_.batch * std::max(rows, kLeastBlock)) * static_cast<double>(layout_.size());
@@ -129,14 +133,10 @@ void GemmPlan::run_panel(PanelProduct product, const GemmOperands& operands, int
   }
   if (is_last) product.clamp = finish.clamp;
   machine_->vector.multiply_panel(product);
-  if (!is_last || finish.activation == nullptr) return;
-  const ElementSource result = {product.c, product.c_stride};
-  finish.activation->run(machine_->vector, {&result, 1}, product.c, product.c_stride, product.rows,
-                         product.columns * (product.panel_stride != 0 ? kPanelsAtOnce : 1));
 }
 
 void GemmPlan::run_strip(PanelProduct product, const GemmOperands& operands, int64_t first, int64_t end,
-                         const Finish& finish, const float* afterwards) const {
+                         const Finish& finish, const float* afterwards, Lookahead* lookahead) const {
   const bool takes_several = product.rows == 1 && depth_ != 0 && end - first == kPanelsAtOnce &&
                              layout_.first_column(end) <= shape_.columns;
   if (takes_several) product.panel_stride = layout_.offset(1);
@@ -150,9 +150,27 @@ void GemmPlan::run_strip(PanelProduct product, const GemmOperands& operands, int
       } else {
         product.next_panel = afterwards;
       }
+      if (lookahead != nullptr) lookahead->hand_to(product);
       run_panel(product, operands, panel, block, finish);
     }
   }
+  if (finish.activation == nullptr) return;
+  float* c = product.c + layout_.first_column(first);
+  const ElementSource result = {c, product.c_stride};
+  finish.activation->run(machine_->vector, {&result, 1}, c, product.c_stride, product.rows,
+                         std::min(shape_.columns, layout_.first_column(end)) - layout_.first_column(first));
+}
+
+Lookahead GemmPlan::next_rows(const PanelProduct& product) const {
+  const int64_t rows = product.rows;
+  Lookahead lookahead;
+  if (product.row_offsets == nullptr && shape_.a_stride == depth_) lookahead.add(product.a + rows * depth_, rows * depth_);
+  if (shape_.c_stride == shape_.columns) {
+    lookahead.add(product.c + rows * shape_.columns, rows * shape_.columns);
+    if (product.addend != nullptr) lookahead.add(product.addend + rows * shape_.columns, rows * shape_.columns);
+  }
+  lookahead.spread_over(layout_.panels() * std::ssize(depth_blocks_));
+  return lookahead;
 }
 
 void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, const Finish& finish,
@@ -177,12 +195,15 @@ void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, con
     } else {
       product.a += first_row * shape_.a_stride;
     }
+    // The first block fetches the weights, and the last one those of the next layer.
+    const bool looks_ahead = has_cached_weights_ && panel_groups_ == 1 && block != 0 && block + 1 < row_blocks_;
+    Lookahead lookahead = looks_ahead ? next_rows(product) : Lookahead();
     const int64_t end = layout_.panels() * (group + 1) / panel_groups_;
     for (int64_t first = layout_.panels() * group / panel_groups_; first < end; first += strip_panels_) {
       const int64_t next = std::min(end, first + strip_panels_);
       // Past the very last panel lie the next layer's weights, since they are packed in order of use.
       const int64_t then = next < layout_.panels() ? layout_.offset(next) : block + 1 < row_blocks_ ? 0 : layout_.size();
-      run_strip(product, operands, first, next, finish, operands.packed_b + then);
+      run_strip(product, operands, first, next, finish, operands.packed_b + then, looks_ahead ? &lookahead : nullptr);
     }
   };
   const int64_t tasks = shape_.batch * row_blocks_ * panel_groups_;

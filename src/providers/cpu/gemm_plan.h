@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "providers/cpu/epilogue.h"
+#include "providers/cpu/lookahead.h"
 
 namespace turnout::cpu {
 
@@ -77,7 +78,8 @@ class GemmPlan {
   void split_depth();
   void split_work();
   void run_strip(PanelProduct product, const GemmOperands& operands, int64_t first, int64_t end, const Finish& finish,
-                 const float* afterwards) const;
+                 const float* afterwards, Lookahead* lookahead) const;
+  Lookahead next_rows(const PanelProduct& product) const;
   void run_panel(PanelProduct product, const GemmOperands& operands, int64_t panel, const DepthBlock& block,
                  const Finish& finish) const;
 
@@ -91,6 +93,9 @@ class GemmPlan {
   /// So many panels go through one block of the depth, before any goes on to the next.
   int64_t strip_panels_ = 1;
   bool is_parallel_ = false;
+  /// They stay in L2 from one block of rows to the next.
+  bool has_cached_weights_ = false;
+
 };
 
 }  // namespace turnout::cpu

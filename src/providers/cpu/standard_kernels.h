@@ -7,6 +7,7 @@
 #include "ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/reduction.h"
+#include "ops/slice.h"
 #include "providers/cpu/context.h"
 
 // Vector kernels for shared operators on floats. Each hands the shapes that it has no code for to the plain evaluator.
@@ -22,6 +23,8 @@ Launch bind_kernel(const GlobalPool& op, const Machine& machine, const Operands&
 Launch bind_kernel(const Einsum& op, const Machine& machine, const Operands& operands);
 /// For any type.
 Launch bind_kernel(const Transpose& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const Concat& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const Split& op, const Machine& machine, const Operands& operands);
 
 /// Null unless the weights are constant, and the layer has ONNX's default functions and layout, and no peepholes.
 std::unique_ptr<Kernel> make_recurrent_kernel(const Node& node, const Machine& machine, WeightStore& weights);

@@ -21,12 +21,12 @@ double share_of_tap(WinogradAxis axis, int point, int64_t tap) {
 
 }  // namespace
 
-WinogradWeights::WinogradWeights(const VectorKernels& vector, WinogradKind kind, const Shape& shape)
+WinogradWeights::WinogradWeights(const VectorKernels& vector, WinogradKind kind, int64_t filters, int64_t channels, int64_t width)
     : vector_(&vector),
       form_(kWinogradForms[kind]),
-      filters_(shape[0]),
-      channels_(shape[1]),
-      width_(shape.back()),
+      filters_(filters),
+      channels_(channels),
+      width_(width),
       pieces_(divide_up(width_ - 1, form_.across.outputs)) {}
 
 int64_t WinogradWeights::strips() const { return divide_up(filters_, kStrip); }
@@ -35,11 +35,11 @@ int64_t WinogradWeights::filters_in(int64_t strip) const { return std::min(kStri
 
 int64_t WinogradWeights::size() const { return offset(strips() - 1) + form_.points() * layout_of(strips() - 1).size(); }
 
-Segment WinogradWeights::rows_at(int point) const {
-  if (form_.down.taps > 1 || point != form_.points() - 1) return {0, pieces_ * channels_};
+Segment WinogradWeights::pieces_at(int point) const {
+  if (form_.down.taps > 1 || point != form_.points() - 1) return {0, pieces_};
   // Infinity sees only a piece's last tap, which only the last piece can have.
   const bool has_last_tap = (pieces_ - 1) * form_.across.outputs + form_.across.taps == width_;
-  return {(pieces_ - 1) * channels_, has_last_tap ? channels_ : 0};
+  return {pieces_ - 1, has_last_tap ? 1 : 0};
 }
 
 std::vector<float> WinogradWeights::transform() const {
@@ -60,12 +60,11 @@ std::vector<float> WinogradWeights::transform() const {
   return shares;
 }
 
-void WinogradWeights::pack(const float* source, const std::vector<float>& scale, float* target) const {
+void WinogradWeights::pack(const float* source, const std::vector<float>& scale, int64_t strip, float* target) const {
   const std::vector<float> shares = transform();
   const Segment taps = {0, form_.down.taps * width_};
   const int64_t filter_size = channels_ * taps.length;
   std::vector<float> plain(filter_size * vector_->panel_width);
-  for (int64_t strip = 0; strip < strips(); ++strip) {
     const PanelLayout layout = layout_of(strip);
     for (int64_t panel = 0; panel < layout.panels(); ++panel) {
       const int64_t first = strip * kStrip + layout.first_column(panel);
@@ -85,7 +84,6 @@ void WinogradWeights::pack(const float* source, const std::vector<float>& scale,
                                  .c_stride = layout.size()});
       }
     }
-  }
 }
 
 }  // namespace turnout::cpu

@@ -13,9 +13,9 @@ class WinogradWeights {
   /// The sums of this many filters are transformed back together. It is a multiple of every panel's width.
   static constexpr int64_t kStrip = 64;
 
-  /// `shape` is ONNX's. A line of taps that is longer than the form's is cut into pieces that lie one tile apart, so
+  /// A line of taps that is longer than the form's is cut into pieces that lie one tile apart, so
   /// that each input tile is still transformed once.
-  WinogradWeights(const VectorKernels& vector, WinogradKind kind, const Shape& shape);
+  WinogradWeights(const VectorKernels& vector, WinogradKind kind, int64_t filters, int64_t channels, int64_t width);
 
   int64_t channels() const { return channels_; }
   int64_t pieces() const { return pieces_; }
@@ -24,11 +24,11 @@ class WinogradWeights {
   PanelLayout layout_of(int64_t strip) const { return {*vector_, pieces_ * channels_, filters_in(strip)}; }
   int64_t offset(int64_t strip) const { return strip * kStrip * pieces_ * channels_ * form_.points(); }
   int64_t size() const;
-  /// The rows of a point's matrix that are not all zeros.
-  Segment rows_at(int point) const;
+  /// The pieces whose weights at this point are not all zeros.
+  Segment pieces_at(int point) const;
 
   /// `scale` has a factor for each filter, or is empty.
-  void pack(const float* source, const std::vector<float>& scale, float* target) const;
+  void pack(const float* source, const std::vector<float>& scale, int64_t strip, float* target) const;
 
  private:
   /// [piece][point][tap]
