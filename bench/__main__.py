@@ -87,7 +87,9 @@ def report(part: str, arguments: argparse.Namespace) -> bool:
 def main() -> None:
     arguments = parse_arguments()
     try:
-        agreements = [report(part, arguments) for part in arguments.only or (["speed"] if arguments.workloads else PARTS)]
+        agreements = [
+            report(part, arguments) for part in arguments.only or (["speed"] if arguments.workloads else PARTS)
+        ]
     except (UnreachableError, FileNotFoundError, RefusedError) as error:
         sys.exit(str(error))
     if not all(agreements):

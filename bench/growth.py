@@ -31,10 +31,14 @@ def report_new_lengths(threads: int) -> None:
 
 def _report_sizes(sizes: list[Workload], threads: int) -> None:
     with contextlib.ExitStack() as stack:
-        workers = {size.name: stack.enter_context(contextlib.closing(Worker("turnout", size, threads))) for size in sizes}
+        workers = {
+            size.name: stack.enter_context(contextlib.closing(Worker("turnout", size, threads))) for size in sizes
+        }
         seconds = in_turns(workers, 3, lambda name: statistics.median(workers[name].take_turn(0.3).run_seconds))
         for name, worker in workers.items():
-            print(f"{name:<24}{seconds[name] * 1e3:>10.1f} ms{worker.take_turn(0).peak_bytes / MEGABYTE:>8.0f} MB at the peak")
+            print(
+                f"{name:<24}{seconds[name] * 1e3:>10.1f} ms{worker.take_turn(0).peak_bytes / MEGABYTE:>8.0f} MB at the peak"
+            )
 
 
 def report(threads: int) -> None:

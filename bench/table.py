@@ -12,7 +12,9 @@ def print_header(runtimes: Sequence[str]) -> None:
 
 
 def print_row(result: Result, runtimes: Sequence[str], flops: int, peak: float) -> None:
-    times = "".join(f"{f'{result.seconds[name] * 1e3:.4f}' if name in result.seconds else '-':>20}" for name in runtimes)
+    times = "".join(
+        f"{f'{result.seconds[name] * 1e3:.4f}' if name in result.seconds else '-':>20}" for name in runtimes
+    )
     share = f"{flops / result.own_seconds / peak:.0%}" * (flops > 0)
     errors = " ".join(f"{error:.0e}" for error in result.errors.values()) + "  OUTPUTS DIFFER" * (not result.agrees)
     print(f"{result.workload.name:<27}{times}{share:>6}{result.ratio:>7.2f}x  {errors}", flush=True)

@@ -107,7 +107,11 @@ def _serve(connection: Connection, runtime: str, workload: Workload, threads: in
         if latest < WARM_UP_SECONDS:
             _time_runs(run, min(seconds, WARM_UP_SECONDS))
         begin = time.perf_counter()
-        each = list(pool.map(_time_runs, [run] * callers, [seconds] * callers)) if callers > 1 else [_time_runs(run, seconds)]
+        each = (
+            list(pool.map(_time_runs, [run] * callers, [seconds] * callers))
+            if callers > 1
+            else [_time_runs(run, seconds)]
+        )
         rate = sum(map(len, each)) / (time.perf_counter() - begin)
         reply = Turn(each[0], rate, _peak_bytes())
         latest = min(reply.run_seconds)

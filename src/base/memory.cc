@@ -51,11 +51,18 @@ std::shared_ptr<void> WeightPool::allocate(size_t bytes) {
     // Blocks double, so a small model stays small and a large one wastes at most a huge page in thirty-two.
     block_size_ = std::max(bytes, std::clamp(2 * block_size_, kHugePage / 16, 32 * kHugePage));
     block_ = allocate_long_lived(block_size_);
-    used_ = 0;
+    used_ = taken_ = 0;
   }
   void* start = static_cast<std::byte*>(block_.get()) + used_;
   used_ += bytes;
   return {block_, start};
+}
+
+std::vector<std::byte*> WeightPool::take_fresh_pages(size_t count) {
+  std::vector<std::byte*> pages;
+  for (; taken_ < block_size_ && (taken_ < used_ || pages.size() % count != 0); taken_ += kHugePage)
+    pages.push_back(static_cast<std::byte*>(block_.get()) + taken_);
+  return pages;
 }
 
 float* thread_scratch(size_t floats) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 namespace turnout {
 
@@ -19,11 +20,15 @@ std::shared_ptr<void> allocate_long_lived(size_t bytes);
 class WeightPool {
  public:
   std::shared_ptr<void> allocate(size_t bytes);
+  /// The huge pages that the latest part is the first to reach, and enough after them to make a multiple of `count`.
+  /// Nothing has been written to them.
+  std::vector<std::byte*> take_fresh_pages(size_t count);
 
  private:
   std::shared_ptr<void> block_;
   size_t block_size_ = 0;
   size_t used_ = 0;
+  size_t taken_ = 0;
 };
 
 /// Working memory of the calling thread, valid until that thread asks again.

@@ -26,6 +26,23 @@ void require_planned_type(const Slot& slot, DataType type) {
           "a value that the graph makes {} turns out to be {}", type_name(slot.fact.type), type_name(type));
 }
 
+/// The last run's weights have pushed the plan out of the caches. Fetched together, its parts wait for memory once.
+void prefetch(const Segment& segment) {
+  for (const Step& step : segment.steps) {
+    for (const void* part :
+         std::initializer_list<const void*>{step.node, step.kernel.get(), step.inputs.data(), step.outputs.data()})
+      __builtin_prefetch(part);
+  }
+  for (const Slot& slot : segment.slots) {
+    __builtin_prefetch(slot.fact.constant.get());
+    if (slot.fact.shape) __builtin_prefetch(slot.fact.shape->data());
+  }
+  for (const Step& step : segment.steps) {
+    __builtin_prefetch(step.node->op.get());
+    __builtin_prefetch(step.node->outputs().data());
+  }
+}
+
 }  // namespace
 
 void check_not_terminated(const RunOptions* options) {
@@ -37,6 +54,7 @@ Binding::Binding(const Segment& segment, const Frame& frame)
       tensors_(segment.slots.size()),
       known_(segment.device != nullptr ? segment.slots.size() : 0),
       roots_(segment.slots.size()) {
+  prefetch(segment);
   std::iota(roots_.begin(), roots_.end(), 0);
   size_t operand_count = 0;
   for (const Step& step : segment.steps) operand_count += step.inputs.size() + step.outputs.size();
@@ -219,8 +237,7 @@ void Binding::place_memory(Frame& frame, Arena& arena) {
     if (slot.is_read_at_run && !slot.is_keyed && device_of(value) != segment_.device)
       value = moved_to(segment_.device, value);
   }
-  for (const int slot : allocated_)
-    allocations_[slot] = arena.allocate(tensors_[slot]);
+  for (const int slot : allocated_) allocations_[slot] = arena.allocate(tensors_[slot]);
   for (const int slot : moving_) TensorStorage::point_at(tensors_[slot], memory_of(slot, frame));
 }
 

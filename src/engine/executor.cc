@@ -77,8 +77,9 @@ Binding& Executor::binding_for(const Segment& segment, std::vector<KeyedBinding>
   auto found =
       std::find_if(bindings.begin(), bindings.end(), [this](const KeyedBinding& entry) { return entry.key == key_; });
   if (found == bindings.end()) {
-    auto binding = std::make_unique<Binding>(segment, frame_);
+    // The oldest goes first, so that the new one gets memory which is in the cache.
     if (bindings.size() == kMostBindings) bindings.pop_back();
+    auto binding = std::make_unique<Binding>(segment, frame_);
     found = bindings.insert(bindings.end(), {key_, std::move(binding)});
   }
   std::rotate(bindings.begin(), found, found + 1);

@@ -37,9 +37,11 @@ HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t fi
   constexpr bool kWholeWords = kMethod != ByteMethod::Widened;
   using Element = std::conditional_t<kWholeWords, uint8_t, int16_t>;
   const Element* a[kRows];
+  int32_t* target = product.sums + first_row * kPanelVectors * kLanes;
   TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
     a[r] = static_cast<const Element*>(product.a) + product.row_offsets[first_row + r];
-    TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = splat_word(0);
+    TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
+        product.adds_to_sums ? hn::LoadU(WordTag(), target + (r * kPanelVectors + v) * kLanes) : splat_word(0);
   }
   const float* b = product.panel;
   for (const int64_t start : product.run_offsets) {
@@ -62,7 +64,6 @@ HWY_NOINLINE void multiply_byte_tile(const BytePanelProduct& product, int64_t fi
       }
     }
   }
-  int32_t* target = product.sums + first_row * kPanelVectors * kLanes;
   TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v)
         hn::StoreU(sums[r][v], WordTag(), target + (r * kPanelVectors + v) * kLanes);

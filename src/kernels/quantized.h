@@ -37,6 +37,7 @@ struct BytePanelProduct {
   /// Fetched into the cache meanwhile.
   const float* next = nullptr;
   int64_t next_size = 0;
+  bool adds_to_sums = false;
 };
 
 /// Corrects sums for the zero points, and writes them as they are, or as clamp(sum * scale + bias + residual), or as

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -107,9 +108,10 @@ void winograd(Builder& b) {
   Shape weights = {least + b.size(b.one_of({20, 130})), channels};
   Ints dilations;
   const size_t axes = is_square || b.chance(0.3) ? 2 : 1;
+  const size_t long_axis = b.chance(0.5) ? 0 : axes - 1;
   Ints pads(2 * axes);
   for (size_t axis = 0; axis < axes; ++axis) {
-    const bool is_long = !is_square && axis + 1 == axes;
+    const bool is_long = !is_square && axis == long_axis;
     const int64_t kernel = weights.emplace_back(is_square ? 3 : is_long ? b.one_of({3, 3, 4, 5, 7, 9, 11}) : 1);
     dilations.push_back(b.one_of({1, 1, 1, 2, 3}));
     for (const size_t side : {axis, axis + axes}) pads[side] = b.between(0, kernel - 1);
@@ -121,6 +123,40 @@ void winograd(Builder& b) {
   b.output(add_epilogue(b, y, shape_of(b, y), 1));
   // The terms at Winograd's points are some times larger than those of the plain sum.
   b.magnitude = 4 * std::sqrt(static_cast<double>(element_count(weights) / weights[0]));
+}
+
+/// Large enough to be shared among threads.
+void joins(Builder& b) {
+  const int64_t axis = b.between(0, 2);
+  Shape shape = {b.between(1, 30), b.between(1, 40), b.between(20, 90)};
+  std::vector<Edge*> parts;
+  Ints sizes;
+  for (int64_t count = b.between(1, 4); count > 0; --count) {
+    shape[axis] = sizes.emplace_back(b.size(40));
+    parts.push_back(b.input(shape));
+  }
+  Edge* whole = b.op("Neg", {b.op("Concat", parts, {{"axis", axis}})});
+  std::ranges::reverse(sizes);
+  for (Edge* part : b.ops(sizes.size(), "Split", {whole, b.ints(sizes)}, {{"axis", axis - 3}})) b.output(part);
+}
+
+/// Rows that are gathered in several pieces.
+void long_upsampling(Builder& b) {
+  const int64_t stride = b.one_of({1, 2, 4, 5});
+  const int64_t kernel = b.between(1, 3 * stride);
+  Edge* y =
+      b.op("ConvTranspose", {b.input({b.size(2), 5, b.between(100, 300)}), b.weight({5, b.between(20, 50), kernel})},
+           {{"strides", Ints{stride}}, {"pads", Ints{b.between(0, kernel), b.between(0, kernel)}}});
+  b.output(add_epilogue(b, y, shape_of(b, y), 1));
+  b.magnitude = 6;
+}
+
+/// Several blocks of rows and of depth, and strips of columns.
+void large_product(Builder& b) {
+  const int64_t depth = b.one_of({20, 800});
+  Edge* y = b.op("MatMul", {b.input({b.one_of({1, 100, 300}), depth}), b.weight({depth, b.between(250, 330)})});
+  b.output(add_epilogue(b, y, shape_of(b, y), 1));
+  b.magnitude = 1 + std::sqrt(static_cast<double>(depth));
 }
 
 /// Small integers, so that every sum is exact in 16 bits too.
@@ -146,6 +182,9 @@ std::vector<KernelCase> cpu_only_cases() {
           {"SmoothFunctions", "elementwise", smooth_functions, 20},
           {"SparseWindows", "convolution", sparse_windows, 30},
           {"Winograd", "winograd", winograd, 60},
+          {"Joins", "join", joins, 40},
+          {"LongUpsampling", "transposed convolution", long_upsampling, 20},
+          {"LargeProduct", "dense", large_product, 12},
           {"HalfPrecision", "dense", half_precision, 20}};
 }
 

@@ -101,7 +101,9 @@ def test_an_unknown_name_gets_the_nearest(name, nearest):
 def test_doctor_lists_every_provider(cli, opencl):
     report = json.loads(cli("doctor", "--json").stdout)
     # In a new process, since other tests register plugins in this one.
-    script = "import json, turnout as t; print(json.dumps([[s.name for s in t.devices()], t.get_available_providers()]))"
+    script = (
+        "import json, turnout as t; print(json.dumps([[s.name for s in t.devices()], t.get_available_providers()]))"
+    )
     names, available = json.loads(subprocess.check_output([sys.executable, "-c", script]))
     assert ([entry["name"] for entry in report["providers"]], report["available"]) == (names, available)
     assert status_of(OPENCL).devices[0].name in cli("doctor").stdout

@@ -12,8 +12,6 @@
 
 namespace turnout::cpu {
 
-inline int64_t tune(const char* n, int64_t d) { const char* v = getenv(n); return v ? atol(v) : d; }  // TUNE
-
 /// What a kernel runs on. It outlives the kernels.
 struct Machine {
   VectorKernels vector;
@@ -26,6 +24,8 @@ struct Machine {
 /// Where kernels keep what they pack.
 class WeightStore {
  public:
+  explicit WeightStore(ThreadPool& threads) : threads_(threads) {}
+
   using Floats = std::shared_ptr<const float>;
 
   /// Packs a constant with `pack(elements, target)`. Layers that share a constant, and give the same `layout` (which 0
@@ -33,6 +33,7 @@ class WeightStore {
   Floats pack(const ConstantPtr& constant, int layout, int64_t floats, FunctionRef<void(const float*, float*)> pack);
 
  private:
+  ThreadPool& threads_;
   WeightPool pool_;
   struct ByOwner {
     using Key = std::pair<std::weak_ptr<const Constant>, int>;

@@ -13,8 +13,8 @@ int64_t source_position(const WindowAxis& axis, int64_t output, int64_t tap) {
   return scaled >= 0 && scaled % axis.stride == 0 && scaled / axis.stride < axis.input ? scaled / axis.stride : -1;
 }
 
-/// Calls `add` for each run of input pixels that reaches the output row through one tap.
-void for_each_run(const Volume& volume, int64_t row,
+/// Calls `add` for each run of input pixels that reaches a part of an output row through one tap.
+void for_each_run(const Volume& volume, int64_t row, int64_t left, int64_t right,
                   FunctionRef<void(int64_t tap, int64_t input_pixel, int64_t output_x, int64_t count)> add) {
   const auto& [depth, down, across] = volume;
   const int64_t plane = row / down.output;
@@ -25,9 +25,8 @@ void for_each_run(const Volume& volume, int64_t row,
     const int64_t source_row = (plane / depth.output * depth.input + z) * down.input + y;
     for (int64_t k = 0; k < across.kernel; ++k) {
       const int64_t shift = k * across.dilation - across.pad_begin;
-      const int64_t first = shift < 0 ? divide_up(-shift, across.stride) : 0;
-      const int64_t end =
-          shift < across.output ? std::min(across.input, divide_up(across.output - shift, across.stride)) : 0;
+      const int64_t first = shift < left ? divide_up(left - shift, across.stride) : 0;
+      const int64_t end = shift < right ? std::min(across.input, divide_up(right - shift, across.stride)) : 0;
       if (first < end)
         add(tap * across.kernel + k, source_row * across.input + first, first * across.stride + shift, end - first);
     }
@@ -115,20 +114,26 @@ class ConvTransposeKernel final : public WeightedKernel {
                                      {{target, stride}, {part, taps * channels}, target, stride, count, filters});
         }
       };
+      const auto gather = [&](int64_t row, int64_t first, int64_t end) {
+        const float nothing = 0;
+        const ElementSource start =
+            buffers.bias != nullptr ? ElementSource{buffers.bias} : ElementSource{&nothing, 0, true};
+        float* target = buffers.y + row * row_size;
+        machine().vector.map_block({ElementOp::Affine, 1, 0},
+                                   {start, start, target + first * channels, channels, end - first, channels});
+        for_each_run(volume, row, first, end, [&](int64_t tap, int64_t pixel, int64_t at, int64_t count) {
+          add_run(tap, pixel, target + at * channels, count);
+        });
+        finish_rows(machine().vector, finish, row * row_size + first * channels, (end - first) * channels, buffers.y);
+      };
+      // Long rows go in pieces that stay in L1 from one tap to the next.
+      const int64_t width = volume[2].output;
+      const int64_t piece = std::min(width, std::max(4096 / channels, 8 * volume[2].stride));
+      const int64_t pieces = divide_up(width, piece);
       machine().pool->run_ranges(
-          rows, 4 * kStreamingCost * static_cast<double>(row_size), [&](int64_t begin, int64_t end) {
-            const float nothing = 0;
-            const ElementSource start =
-                buffers.bias != nullptr ? ElementSource{buffers.bias} : ElementSource{&nothing, 0, true};
-            for (int64_t row = begin; row < end; ++row) {
-              float* target = buffers.y + row * row_size;
-              machine().vector.map_block({ElementOp::Affine, 1, 0},
-                                         {start, start, target, channels, volume[2].output, channels});
-              for_each_run(volume, row, [&](int64_t tap, int64_t pixel, int64_t at, int64_t count) {
-                add_run(tap, pixel, target + at * channels, count);
-              });
-              finish_rows(machine().vector, finish, row * row_size, row_size, buffers.y);
-            }
+          rows * pieces, 4 * kStreamingCost * static_cast<double>(piece * channels), [&](int64_t begin, int64_t end) {
+            for (int64_t item = begin; item < end; ++item)
+              gather(item / pieces, item % pieces * piece, std::min(width, (item % pieces + 1) * piece));
           });
     };
     return {std::move(run), depthwise ? 0 : checked_multiply(taps, part_size)};

@@ -17,7 +17,8 @@ namespace {
 
 class CpuKernels final : public KernelLibrary {
  public:
-  CpuKernels(int threads, bool allows_winograd) : machine_{VectorKernels::best(), ThreadPool::shared(threads), allows_winograd} {}
+  CpuKernels(int threads, bool allows_winograd)
+      : machine_{VectorKernels::best(), ThreadPool::shared(threads), allows_winograd} {}
 
   std::unique_ptr<Kernel> select(const Node& node) override {
     if (const auto* op = node.as<CpuOperator>()) return op->make_kernel(node, machine_, weights_);
@@ -57,7 +58,7 @@ class CpuKernels final : public KernelLibrary {
   }
 
   Machine machine_;
-  WeightStore weights_;
+  WeightStore weights_{*machine_.pool};
 };
 
 class CpuProvider final : public Provider {
@@ -70,7 +71,8 @@ class CpuProvider final : public Provider {
   std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
     if (is_plain_) return compile_with_engine(std::move(graph), std::make_unique<KernelLibrary>());
     lower(graph, options.fuse);
-    return compile_with_engine(std::move(graph), create_kernel_library(options.threads, allows_winograd_ && options.fuse));
+    return compile_with_engine(std::move(graph),
+                               create_kernel_library(options.threads, allows_winograd_ && options.fuse));
   }
 
   bool takes_regions() const override { return true; }
@@ -90,6 +92,8 @@ std::unique_ptr<Provider> create_provider(const ProviderSettings& settings) {
   return std::make_unique<CpuProvider>(flag("plain", false), flag("winograd", true));
 }
 
-std::unique_ptr<KernelLibrary> create_kernel_library(int threads, bool allows_winograd) { return std::make_unique<CpuKernels>(threads, allows_winograd); }
+std::unique_ptr<KernelLibrary> create_kernel_library(int threads, bool allows_winograd) {
+  return std::make_unique<CpuKernels>(threads, allows_winograd);
+}
 
 }  // namespace turnout::cpu

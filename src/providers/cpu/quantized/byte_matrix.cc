@@ -86,20 +86,12 @@ void ByteMatrix::add_excess(const Excess& excess, BytePanelProduct product) cons
   offsets.clear();
   for (const int64_t row : excess.rows)
     offsets.push_back(product.run_offsets[row / product.run_words] + row % product.run_words * 4);
-  alignas(kAlignment) uint32_t extra[kSummedRows * kWidestPanel];
-  auto* sums = reinterpret_cast<uint32_t*>(std::exchange(product.sums, reinterpret_cast<int32_t*>(extra)));
+  product.adds_to_sums = true;
   product.run_offsets = offsets;
   product.run_words = 1;
   product.panel = reinterpret_cast<const float*>(excess.words.data());
   product.next_size = 0;
   machine_.vector.multiply_byte_panel(product);
-  const int64_t stride = machine_.vector.panel_width;
-  for (int64_t first = 0; first < product.rows * stride; first += stride) {
-    // In fours, which the compiler makes vectors of, and which every row is padded to.
-    for (int64_t at = first; at < first + product.columns; at += 4) {
-      for (int64_t i = 0; i < 4; ++i) sums[at + i] += extra[at + i];
-    }
-  }
 }
 
 int64_t ByteMatrix::packed_size() const { return checked_multiply(layout_.groups, panels_.size()); }
