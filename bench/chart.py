@@ -42,5 +42,6 @@ def draw(groups: Mapping[str, Sequence[Result]], path: Path) -> None:
     for tick in TICKS:
         frame.append(f'<path d="M{_x(tick)} 50V{y}" stroke="{"black" if tick == 1 else "#ddd"}"/>')
         frame.append(_text(_x(tick), 44, f"{tick:g}&#215;", 'text-anchor="middle"'))
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y + 8}" font-family="sans-serif" font-size="12">'
+    size = f'width="{WIDTH}" height="{y + 8}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
     path.write_text("\n".join([head, *frame, *marks, "</svg>\n"]))

@@ -36,9 +36,8 @@ def _report_sizes(sizes: list[Workload], threads: int) -> None:
         }
         seconds = in_turns(workers, 3, lambda name: statistics.median(workers[name].take_turn(0.3).run_seconds))
         for name, worker in workers.items():
-            print(
-                f"{name:<24}{seconds[name] * 1e3:>10.1f} ms{worker.take_turn(0).peak_bytes / MEGABYTE:>8.0f} MB at the peak"
-            )
+            peak = worker.take_turn(0).peak_bytes / MEGABYTE
+            print(f"{name:<24}{seconds[name] * 1e3:>10.1f} ms{peak:>8.0f} MB at the peak")
 
 
 def report(threads: int) -> None:

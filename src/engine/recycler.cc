@@ -14,7 +14,7 @@ std::shared_ptr<void> Recycler::allocate(size_t bytes) {
     block.capacity = bytes + bytes / 8;
     block.memory = allocate_aligned(block.capacity);
   }
-  run_bytes_ += block.capacity;
+  count(block.capacity);
   void* start = block.memory.get();
   return {start, [home = weak_from_this(), block = std::move(block)](void* /*start*/) mutable {
             if (const std::shared_ptr<Recycler> recycler = home.lock()) recycler->keep(std::move(block));
@@ -24,14 +24,17 @@ std::shared_ptr<void> Recycler::allocate(size_t bytes) {
 void Recycler::end_run() {
   std::vector<Block> surplus;
   const std::lock_guard lock(mutex_);
-  most_bytes_ = 2 * std::exchange(run_bytes_, 0);
+  most_bytes_ = std::exchange(peak_bytes_, 0) * 3 / 2;
+  run_bytes_ = 0;
   surplus = trim();
 }
 
 Recycler::Block Recycler::take(size_t bytes) {
   const std::lock_guard lock(mutex_);
   // The newest is the likeliest to be in the cache.
-  const auto fits = [bytes](const Block& block) { return block.capacity >= bytes && block.capacity <= bytes + bytes / 2; };
+  const auto fits = [bytes](const Block& block) {
+    return block.capacity >= bytes && block.capacity <= bytes + bytes / 2;
+  };
   const auto found = std::find_if(kept_.rbegin(), kept_.rend(), fits);
   if (found == kept_.rend()) return {};
   Block block = std::move(*found);
@@ -40,9 +43,16 @@ Recycler::Block Recycler::take(size_t bytes) {
   return block;
 }
 
+void Recycler::count(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  run_bytes_ += bytes;
+  peak_bytes_ = std::max(peak_bytes_, run_bytes_);
+}
+
 void Recycler::keep(Block block) {
   std::vector<Block> surplus;
   const std::lock_guard lock(mutex_);
+  run_bytes_ -= std::min(run_bytes_, block.capacity);
   kept_bytes_ += block.capacity;
   kept_.push_back(std::move(block));
   surplus = trim();

@@ -16,7 +16,7 @@ class Recycler : public std::enable_shared_from_this<Recycler> {
 
   /// The memory may outlive this, and be dropped on any thread.
   std::shared_ptr<void> allocate(size_t bytes);
-  /// Until the next one ends, no more is kept than twice what this run took.
+  /// Until the next one ends, no more is kept than half as much again as this run held at once.
   void end_run();
 
  private:
@@ -26,6 +26,7 @@ class Recycler : public std::enable_shared_from_this<Recycler> {
   };
 
   Block take(size_t bytes);
+  void count(size_t bytes);
   void keep(Block block);
   /// Returns the oldest blocks that do not fit, to be freed outside the lock.
   std::vector<Block> trim();
@@ -35,6 +36,7 @@ class Recycler : public std::enable_shared_from_this<Recycler> {
   size_t kept_bytes_ = 0;
   size_t most_bytes_ = 0;
   size_t run_bytes_ = 0;
+  size_t peak_bytes_ = 0;
 };
 
 }  // namespace turnout

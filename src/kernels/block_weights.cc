@@ -51,7 +51,8 @@ void multiply_block_columns(const BlockRowProduct& product, int64_t column) {
   const float* a = product.a;
   const float* words = b.words + column;
   Vector totals[kVectors];
-  TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) totals[v] = product.bias != nullptr ? load(product.bias + column + v * kLanes) : zero();
+  TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) totals[v] =
+      product.bias != nullptr ? load(product.bias + column + v * kLanes) : zero();
   for (int64_t block = 0; block < b.blocks; ++block) {
     Vector sums[kVectors][2];
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v][0] = sums[v][1] = zero();
@@ -70,11 +71,13 @@ void multiply_block_columns(const BlockRowProduct& product, int64_t column) {
     __builtin_prefetch(b.scales + at + kFetchAhead / 4);
     __builtin_prefetch(b.zero_points + at + kFetchAhead / 4);
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Vector sum = hn::NegMulAdd(load(b.zero_points + at + v * kLanes), splat(product.sums[block]), hn::Add(sums[v][0], sums[v][1]));
+      const Vector sum = hn::NegMulAdd(load(b.zero_points + at + v * kLanes), splat(product.sums[block]),
+                                       hn::Add(sums[v][0], sums[v][1]));
       totals[v] = hn::MulAdd(sum, load(b.scales + at + v * kLanes), totals[v]);
     }
   }
-  TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) store_up_to(totals[v], product.c + column + v * kLanes, b.columns - column - v * kLanes);
+  TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v)
+      store_up_to(totals[v], product.c + column + v * kLanes, b.columns - column - v * kLanes);
 }
 
 void multiply_block_row(const BlockRowProduct& product) {

@@ -75,7 +75,8 @@ void map_block_with(const ElementFunction& function, const ElementBlock& block) 
       constexpr int kAtOnce = kOp >= ElementOp::Exp ? 4 : 1;
       for (; kAtOnce > 1 && i + kAtOnce * kLanes <= columns; i += kAtOnce * kLanes) {
         Vector results[kAtOnce];
-        TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) results[v] = apply<kOp>(load(x + i + v * kLanes), first_y, alpha, beta);
+        TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) results[v] =
+            apply<kOp>(load(x + i + v * kLanes), first_y, alpha, beta);
         TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) store(results[v], target + i + v * kLanes);
       }
       for (; i + kLanes <= columns; i += kLanes) store(apply<kOp>(load(x + i), load(y + i), alpha, beta), target + i);

@@ -114,7 +114,8 @@ HWY_INLINE float exponentiate(float* scores, int64_t columns, Vector largest) {
   int64_t i = 0;
   for (; i + kAtOnce * kLanes <= columns; i += kAtOnce * kLanes) {
     Vector weights[kAtOnce];
-    TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) weights[v] = softmax_weight(hn::Sub(load(scores + i + v * kLanes), largest));
+    TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) weights[v] =
+        softmax_weight(hn::Sub(load(scores + i + v * kLanes), largest));
     TURNOUT_UNROLL for (int v = 0; v < kAtOnce; ++v) store(weights[v], scores + i + v * kLanes);
     sum = hn::Add(sum, hn::Add(hn::Add(weights[0], weights[1]), hn::Add(weights[2], weights[3])));
   }
@@ -132,7 +133,9 @@ void softmax_tile(const SoftmaxTile& tile) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     const float* mask = tile.mask.data != nullptr ? tile.mask.data + row * tile.mask.row_stride : nullptr;
     float* scores = tile.scores + row * tile.stride;
-    tile_maxima[row] = mask != nullptr && !tile.mask.repeats ? scale_and_mask<true>(scores, tile.columns, splat(tile.scale), mask) : scale_and_mask<false>(scores, tile.columns, splat(tile.scale), mask);
+    tile_maxima[row] = mask != nullptr && !tile.mask.repeats
+                           ? scale_and_mask<true>(scores, tile.columns, splat(tile.scale), mask)
+                           : scale_and_mask<false>(scores, tile.columns, splat(tile.scale), mask);
   }
   for (int64_t row = 0; row < tile.rows; row += kLanes) {
     // A finite floor, so that a tile which is wholly masked gives zeros and not exp(-inf + inf).

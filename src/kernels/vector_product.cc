@@ -13,10 +13,12 @@ namespace {
 
 /// For contiguous rows of B: their weighted sum, over the widest runs of vectors that fit.
 template <int kVectors>
-void weigh_rows(const float* a, StridedMatrix b, int64_t depth, int64_t columns, float* c) {
-  for (; columns > (kVectors - 1) * kLanes; columns -= kVectors * kLanes, b.data += kVectors * kLanes, c += kVectors * kLanes) {
+void weigh_rows(const float* a, StridedMatrix b, int64_t depth, int64_t columns, float* c, bool adds) {
+  for (; columns > (kVectors - 1) * kLanes;
+       columns -= kVectors * kLanes, b.data += kVectors * kLanes, c += kVectors * kLanes) {
     Vector sums[kVectors];
-    TURNOUT_UNROLL for (Vector& sum : sums) sum = zero();
+    TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] =
+        adds ? load_up_to(c + v * kLanes, columns - v * kLanes) : zero();
     for (int64_t k = 0; k < depth; ++k) {
       const Vector factor = splat(a[k]);
       const float* row = b.data + k * b.row_stride;
@@ -27,7 +29,7 @@ void weigh_rows(const float* a, StridedMatrix b, int64_t depth, int64_t columns,
     }
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) store_up_to(sums[v], c + v * kLanes, columns - v * kLanes);
   }
-  if constexpr (kVectors > 1) weigh_rows<kVectors / 2>(a, b, depth, columns, c);
+  if constexpr (kVectors > 1) weigh_rows<kVectors / 2>(a, b, depth, columns, c, adds);
 }
 
 /// For contiguous columns of B: several dot products at once, so that each hides the others' latency.
@@ -38,8 +40,8 @@ void dot_columns(const float* a, StridedMatrix b, int64_t depth, int64_t columns
     TURNOUT_UNROLL for (Vector& sum : sums) sum = zero();
     for (int64_t k = 0; k < depth; k += kLanes) {
       const Vector factors = load_up_to(a + k, depth - k);
-      TURNOUT_UNROLL for (int i = 0; i < kColumns; ++i)
-        sums[i] = hn::MulAdd(factors, load_up_to(b.data + i * b.column_stride + k, depth - k), sums[i]);
+      TURNOUT_UNROLL for (int i = 0; i < kColumns; ++i) sums[i] =
+          hn::MulAdd(factors, load_up_to(b.data + i * b.column_stride + k, depth - k), sums[i]);
     }
     TURNOUT_UNROLL for (int i = 0; i < kColumns; ++i) c[i] = sum_of_lanes(sums[i]);
   }
@@ -47,7 +49,12 @@ void dot_columns(const float* a, StridedMatrix b, int64_t depth, int64_t columns
 }
 
 void multiply_vector(const float* a, StridedMatrix b, int64_t depth, int64_t columns, float* c) {
-  b.row_stride == 1 ? dot_columns<4>(a, b, depth, columns, c) : weigh_rows<8>(a, b, depth, columns, c);
+  if (b.row_stride == 1) return dot_columns<4>(a, b, depth, columns, c);
+  // Long rows go a few at a time, each from end to end, which the processor's prefetcher can follow.
+  const int64_t step = columns > 256 ? 4 : depth;
+  weigh_rows<8>(a, b, std::min(step, depth), columns, c, false);
+  for (int64_t k = step; k < depth; k += step)
+    weigh_rows<8>(a + k, {b.data + k * b.row_stride, b.row_stride, 1}, std::min(step, depth - k), columns, c, true);
 }
 
 }  // namespace

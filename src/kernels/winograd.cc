@@ -61,13 +61,15 @@ HWY_INLINE void from_points(const Vector* x, Vector* y) {
   if constexpr (kTaps > 1) {
     y[kOutputs - 1] = x[kAxis.points() - 1];
     TURNOUT_UNROLL for (int index = 0; index < kRoots; ++index) {
-      const Vector halves[] = {hn::Add(x[2 * index + 1], x[2 * index + 2]), hn::Sub(x[2 * index + 1], x[2 * index + 2])};
+      const Vector halves[] = {hn::Add(x[2 * index + 1], x[2 * index + 2]),
+                               hn::Sub(x[2 * index + 1], x[2 * index + 2])};
       y[0] = hn::Add(y[0], halves[0]);
       double power = 1;
       TURNOUT_UNROLL for (int i = 1; i < kOutputs; ++i) {
         power *= kAxis.root(index);
         const Vector factor = splat(static_cast<float>(power));
-        y[i] = index == 0 && i != kOutputs - 1 ? hn::Mul(halves[i % 2], factor) : hn::MulAdd(halves[i % 2], factor, y[i]);
+        y[i] =
+            index == 0 && i != kOutputs - 1 ? hn::Mul(halves[i % 2], factor) : hn::MulAdd(halves[i % 2], factor, y[i]);
       }
     }
   }

@@ -62,7 +62,9 @@ class Conformance : public ::testing::TestWithParam<Subject> {
     add_package_folder(TURNOUT_PYTHON_PACKAGES);
     const ProviderStatus status = probe(entry);
     if (!status.usable) GTEST_SKIP() << status.reason;
-    const ProviderSettings settings = {.device = status.devices.front(), .memory_limit = int64_t{1} << 30};
+    ProviderSettings settings = {.device = status.devices.front(), .memory_limit = int64_t{1} << 30};
+    // The cases hold NaNs, which it would spread. It has cases of its own among the kernels' tests.
+    if (entry.short_name == "cpu") settings.options["winograd"] = "0";
     switch (GetParam().way) {
       case Way::Directly:
         provider_ = entry.create(settings);

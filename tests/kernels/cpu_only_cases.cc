@@ -121,8 +121,10 @@ void winograd(Builder& b) {
   Edge* y = b.op("Conv", {b.input(b.floats(x)), b.weight(weights), b.chance(0.7) ? b.weight({weights[0]}) : nullptr},
                  {{"dilations", dilations}, {"pads", pads}});
   b.output(add_epilogue(b, y, shape_of(b, y), 1));
-  // The terms at Winograd's points are some times larger than those of the plain sum.
-  b.magnitude = 4 * std::sqrt(static_cast<double>(element_count(weights) / weights[0]));
+  // The terms at Winograd's points are some times larger than those of the plain sum. For F(4,5), the norms of the
+  // three transforms' rows make that 5.5.
+  const bool has_eight_points = weights[2] > 3 || weights.back() > 3;
+  b.magnitude = (has_eight_points ? 5.5 : 4) * std::sqrt(static_cast<double>(element_count(weights) / weights[0]));
 }
 
 /// Large enough to be shared among threads.
@@ -159,6 +161,13 @@ void large_product(Builder& b) {
   b.magnitude = 1 + std::sqrt(static_cast<double>(depth));
 }
 
+/// By a matrix that is neither constant nor packed, and whose rows are long.
+void wide_vector_product(Builder& b) {
+  const int64_t depth = b.size(20);
+  b.output(b.op("MatMul", {b.input({b.size(3), 1, depth}), b.input({1, depth, b.between(250, 2500)})}));
+  b.magnitude = 1 + std::sqrt(static_cast<double>(depth));
+}
+
 /// Small integers, so that every sum is exact in 16 bits too.
 void half_precision(Builder& b) {
   const int64_t type = b.one_of({10, 16});
@@ -185,6 +194,7 @@ std::vector<KernelCase> cpu_only_cases() {
           {"Joins", "join", joins, 40},
           {"LongUpsampling", "transposed convolution", long_upsampling, 20},
           {"LargeProduct", "dense", large_product, 12},
+          {"WideVectorProduct", "matmul", wide_vector_product, 30},
           {"HalfPrecision", "dense", half_precision, 20}};
 }
 

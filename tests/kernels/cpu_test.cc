@@ -56,7 +56,8 @@ TEST_P(CpuKernels, MatchThePlainEvaluators) {
     std::set<std::string> launched;
     for (const auto& [name, target] : sets) {
       hwy::SetSupportedTargetsForTest(target);
-      const auto guarded = run_on(guard_kernels(cpu::create_kernel_library(1, uses_winograd), seed % 3 == 0, launched), sample, fuse);
+      const auto guarded =
+          run_on(guard_kernels(cpu::create_kernel_library(1, uses_winograd), seed % 3 == 0, launched), sample, fuse);
       ASSERT_EQ(first_difference(guarded, expected, kTolerance, sample.magnitude), "") << "on " << name;
       const auto threaded = run_on(cpu::create_kernel_library(3, uses_winograd), sample, fuse);
       ASSERT_EQ(first_difference(threaded, guarded, 0, 0), "") << "with three threads on " << name;

@@ -170,9 +170,9 @@ def test_a_provider_with_no_work_that_fails_its_claims_holds_nothing_up(script):
     time.sleep(0.15)
     assert_right(session)
     assert session.health()[CPU].runs == 1
-    time.sleep(0.15)
-    assert_right(session)
-    assert {entry.state for entry in session.health().values()} == {"healthy"}
+    assert session.health()[SCRIPTED].state == "backing_off"
+    script.say("")
+    wait_until(lambda: assert_right(session) or {entry.state for entry in session.health().values()} == {"healthy"})
 
 
 @quietly

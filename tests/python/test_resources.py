@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from node_models import floats, model, node, value
+from node_models import floats, graph, model, node, value
 from placement_models import session
 from tools.models import model_path
 
@@ -23,6 +23,23 @@ def test_recycled_memory_is_never_a_result_that_is_still_held():
     del negate
     assert all((y == -step).all() for step, y in held.items())
     assert len(addresses) < 12
+
+
+def test_a_loop_does_not_keep_every_size_that_its_value_has_had():
+    inputs = [value("trip", np.int64, []), value("go", bool, []), value("state")]
+    body = graph([node("Concat", "state x", "longer", axis=0)], inputs, ["go", "longer"])
+    source = model([node("Loop", "trips _ x", "y", body=body)], [value("x")], ["y"], {"trips": np.array(79)})
+    script = """
+import sys, numpy as np, turnout
+def resident():
+    return int(open("/proc/self/status").read().partition("VmRSS:")[2].split()[0]) * 1024
+session = turnout.InferenceSession(sys.stdin.buffer.read(), providers=["cpu"])
+before = resident()
+for _ in range(3):
+    size = session.run(None, {"x": np.ones(125_000, np.float32)})[0].nbytes
+print((resident() - before) / size)
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script], input=source.SerializeToString())) < 7
 
 
 def test_an_idle_session_uses_no_cpu():

@@ -51,7 +51,8 @@ bool follows_from(const Node& node, const std::unordered_set<const Node*>& from_
   bool has_source = false;
   for (const Edge* input : node.inputs()) {
     if (input == nullptr || input->is_constant()) continue;
-    if (!input->fact.is_tensor() || !(traits.reads_only_shapes || from_shapes.contains(input->producer()))) return false;
+    if (!input->fact.is_tensor() || !(traits.reads_only_shapes || from_shapes.contains(input->producer())))
+      return false;
     has_source = true;
   }
   return has_source;

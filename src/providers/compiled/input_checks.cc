@@ -79,8 +79,8 @@ void InputChecks::check_size(const Tensor& values) const {
   if (largest_integer_ == INT64_MAX || !is_integer(values.type()) || element_size(values.type()) == 1) return;
   for (const int64_t value : to_integers(values)) {
     if (value >= -largest_integer_ && value <= largest_integer_) continue;
-    throw ProviderError(ProviderCause::Compile,
-                        fmt::format("it keeps integers exact only up to {}, and was given {}", largest_integer_, value));
+    throw ProviderError(ProviderCause::Compile, fmt::format("it keeps integers exact only up to {}, and was given {}",
+                                                            largest_integer_, value));
   }
 }
 

@@ -75,8 +75,10 @@ class StageCutter {
       }
       std::vector<Edge*> outputs;
       for (const Edge* output : node->outputs()) {
-        outputs.push_back(output != nullptr ? copies[output] = stage.graph.add_edge(output->name, output->fact) : nullptr);
-        if (output == nullptr || (!output->is_graph_output() && std::ranges::all_of(output->users(), is_member))) continue;
+        outputs.push_back(output != nullptr ? copies[output] = stage.graph.add_edge(output->name, output->fact)
+                                            : nullptr);
+        if (output == nullptr || (!output->is_graph_output() && std::ranges::all_of(output->users(), is_member)))
+          continue;
         stage.outputs.push_back(slot_of(output));
         stage.graph.add_output(outputs.back());
       }

@@ -72,10 +72,12 @@ class HeadWorker {
 
   void score(int64_t first, int64_t rows, int64_t key, int64_t keys) {
     for (int64_t row = 0; !is_packed() && row < rows; ++row) {
-      vector_.multiply_vector(query_ + row * layout_.row_strides[Query], key_, layout_.depth, keys, scores_ + row * score_stride_);
+      vector_.multiply_vector(query_ + row * layout_.row_strides[Query], key_, layout_.depth, keys,
+                              scores_ + row * score_stride_);
     }
     const Segment whole = {0, layout_.depth};
-    for (int64_t panel = key / vector_.panel_width; is_packed() && key_panels_.first_column(panel) < key + keys; ++panel) {
+    for (int64_t panel = key / vector_.panel_width; is_packed() && key_panels_.first_column(panel) < key + keys;
+         ++panel) {
       vector_.multiply_panel({.a = query_ + first * layout_.row_strides[Query],
                               .a_stride = layout_.row_strides[Query],
                               .segments = {&whole, 1},
@@ -92,7 +94,8 @@ class HeadWorker {
 
   void accumulate(float* output, int64_t rows, int64_t key, int64_t keys) {
     for (int64_t row = 0; !is_packed() && row < rows; ++row) {
-      vector_.multiply_vector(scores_ + row * score_stride_, value_, keys, layout_.width, output + row * layout_.row_strides[Output]);
+      vector_.multiply_vector(scores_ + row * score_stride_, value_, keys, layout_.width,
+                              output + row * layout_.row_strides[Output]);
     }
     const Segment whole = {0, keys};
     for (int64_t panel = 0; is_packed() && panel < value_panels_.panels(); ++panel) {

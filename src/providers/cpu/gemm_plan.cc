@@ -97,9 +97,11 @@ void GemmPlan::split_depth() {
 void GemmPlan::split_work() {
   const int64_t rows = shape_.rows;
   // A block of A takes up to half of L2.
-  const int64_t long_block = std::clamp(machine_->level2_floats / 2 / std::max<int64_t>(1, depth_blocks_[0].depth), kShortBlock, kLongBlock);
+  const int64_t long_block =
+      std::clamp(machine_->level2_floats / 2 / std::max<int64_t>(1, depth_blocks_[0].depth), kShortBlock, kLongBlock);
   has_cached_weights_ = layout_.size() <= machine_->level2_floats / 2;
-  const int64_t short_block = std::clamp(machine_->level2_floats / 8 / (depth_ + shape_.columns + 1), kShortBlock, kLongBlock);
+  const int64_t short_block =
+      std::clamp(machine_->level2_floats / 8 / (depth_ + shape_.columns + 1), kShortBlock, kLongBlock);
   row_blocks_ = divide_up(rows, has_cached_weights_ ? short_block : long_block);
   strip_panels_ = rows == 1 ? kPanelsAtOnce : kStrip / machine_->vector.panel_width;
   // Weights that are used for few rows cost their fetch, not their arithmetic.
@@ -137,8 +139,8 @@ void GemmPlan::run_panel(PanelProduct product, const GemmOperands& operands, int
 
 void GemmPlan::run_strip(PanelProduct product, const GemmOperands& operands, int64_t first, int64_t end,
                          const Finish& finish, const float* afterwards, Lookahead* lookahead) const {
-  const bool takes_several = product.rows == 1 && depth_ != 0 && end - first == kPanelsAtOnce &&
-                             layout_.first_column(end) <= shape_.columns;
+  const bool takes_several =
+      product.rows == 1 && depth_ != 0 && end - first == kPanelsAtOnce && layout_.first_column(end) <= shape_.columns;
   if (takes_several) product.panel_stride = layout_.offset(1);
   for (const DepthBlock& block : depth_blocks_) {
     for (int64_t panel = first; panel < (takes_several ? first + 1 : end); ++panel) {
@@ -164,7 +166,8 @@ void GemmPlan::run_strip(PanelProduct product, const GemmOperands& operands, int
 Lookahead GemmPlan::next_rows(const PanelProduct& product) const {
   const int64_t rows = product.rows;
   Lookahead lookahead;
-  if (product.row_offsets == nullptr && shape_.a_stride == depth_) lookahead.add(product.a + rows * depth_, rows * depth_);
+  if (product.row_offsets == nullptr && shape_.a_stride == depth_)
+    lookahead.add(product.a + rows * depth_, rows * depth_);
   if (shape_.c_stride == shape_.columns) {
     lookahead.add(product.c + rows * shape_.columns, rows * shape_.columns);
     if (product.addend != nullptr) lookahead.add(product.addend + rows * shape_.columns, rows * shape_.columns);
@@ -202,7 +205,9 @@ void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, con
     for (int64_t first = layout_.panels() * group / panel_groups_; first < end; first += strip_panels_) {
       const int64_t next = std::min(end, first + strip_panels_);
       // Past the very last panel lie the next layer's weights, since they are packed in order of use.
-      const int64_t then = next < layout_.panels() ? layout_.offset(next) : block + 1 < row_blocks_ ? 0 : layout_.size();
+      const int64_t then = next < layout_.panels()   ? layout_.offset(next)
+                           : block + 1 < row_blocks_ ? 0
+                                                     : layout_.size();
       run_strip(product, operands, first, next, finish, operands.packed_b + then, looks_ahead ? &lookahead : nullptr);
     }
   };

@@ -95,7 +95,6 @@ class GemmPlan {
   bool is_parallel_ = false;
   /// They stay in L2 from one block of rows to the next.
   bool has_cached_weights_ = false;
-
 };
 
 }  // namespace turnout::cpu

@@ -27,7 +27,8 @@ class DenseKernel final : public WeightedKernel {
 
   void pack(const float* source, const Shape& weights, float* target) const override {
     const PanelLayout layout = layout_of(weights);
-    const StridedMatrix matrix = transposed_ ? StridedMatrix{source, 1, weights[1]} : StridedMatrix{source, weights[1], 1};
+    const StridedMatrix matrix =
+        transposed_ ? StridedMatrix{source, 1, weights[1]} : StridedMatrix{source, weights[1], 1};
     const double panel_cost = kStreamingCost * static_cast<double>(layout.offset(1));
     machine().pool->run_ranges(layout.panels(), panel_cost, [&](int64_t begin, int64_t end) {
       layout.pack_panels(matrix, begin, end, target);
@@ -63,18 +64,20 @@ Shape leading_axes(const Shape& shape) {
 /// Where one operand is a vector, each element of the other is used once, and so is not worth packing.
 Launch bind_vector_products(const Machine& machine, const Operands& operands, const LoopNest& matrices, int64_t rows,
                             int64_t depth, int64_t columns) {
-  constexpr int64_t kPiece = 256;
   const int64_t length = rows * columns;
-  const int64_t pieces = divide_up(length, kPiece);
-  const double cost = kStreamingCost * static_cast<double>(depth * std::min(length, kPiece));
+  const int64_t piece =
+      columns == 1 ? 256 : std::clamp<int64_t>(round_up(length / machine.pool->threads(), 256), 256, 2048);
+  const int64_t pieces = divide_up(length, piece);
+  const double cost = kStreamingCost * static_cast<double>(depth * std::min(length, piece));
   return {[=, &machine](Tensor& /*scratch*/) {
     machine.pool->run_ranges(matrices.outer_count(0) * pieces, cost, [&](int64_t begin, int64_t end) {
       for (int64_t item = begin; item < end; ++item) {
-        const int64_t first = item % pieces * kPiece;
+        const int64_t first = item % pieces * piece;
         const float* a = operands.input(0).data<float>() + matrices.outer_offset(0, item / pieces, 0) * rows * depth;
         const float* b = operands.input(1).data<float>() + matrices.outer_offset(1, item / pieces, 0) * depth * columns;
-        const StridedMatrix matrix = columns == 1 ? StridedMatrix{a + first * depth, 1, depth} : StridedMatrix{b + first, columns, 1};
-        machine.vector.multiply_vector(columns == 1 ? b : a, matrix, depth, std::min(kPiece, length - first),
+        const StridedMatrix matrix =
+            columns == 1 ? StridedMatrix{a + first * depth, 1, depth} : StridedMatrix{b + first, columns, 1};
+        machine.vector.multiply_vector(columns == 1 ? b : a, matrix, depth, std::min(piece, length - first),
                                        operands.output().data<float>() + item / pieces * length + first);
       }
     });
@@ -95,10 +98,12 @@ Launch bind_matmul(const Machine& machine, const Operands& operands) {
   const Shape& a = operands.input(0).shape();
   const Shape& b = operands.input(1).shape();
   const int64_t depth = a.back();
-  const int64_t rows = a.size() > 1 ? a[a.size() - 2] : 1;
+  // Products that share their B are one tall product.
+  const bool shares_b = element_count(leading_axes(b)) == 1;
+  const int64_t rows = shares_b ? element_count(std::span(a).first(a.size() - 1)) : a.size() > 1 ? a[a.size() - 2] : 1;
   const int64_t columns = b.size() > 1 ? b.back() : 1;
-  const Shape a_batch = leading_axes(a);
-  const Shape b_batch = leading_axes(b);
+  const Shape a_batch = shares_b ? Shape() : leading_axes(a);
+  const Shape b_batch = shares_b ? Shape() : leading_axes(b);
   const Shape& y = operands.output().shape();
   const Shape batch(y.begin(), y.begin() + std::max(std::ssize(a_batch), std::ssize(b_batch)));
   const LoopNest matrices(batch, {broadcast_strides(a_batch, batch), broadcast_strides(b_batch, batch)});

@@ -52,14 +52,17 @@ class WinogradKernel final : public WeightedKernel {
   int64_t packed_size(const Shape& /*weights*/) const override { return weights_.size(); }
 
   void pack(const float* source, const Shape& /*weights*/, float* target) const override {
-    machine().pool->run(weights_.strips(), [&](int64_t strip) { weights_.pack(source, epilogue().scale, strip, target); });
+    machine().pool->run(weights_.strips(),
+                        [&](int64_t strip) { weights_.pack(source, epilogue().scale, strip, target); });
   }
 
   Block make_block(const Plan& plan, int64_t index) const {
     // Blocks start at multiples of the product's six rows, where there are enough of those.
     const int64_t all = plan.tiling.tiles();
     const int64_t unit = all >= 12 * plan.blocks ? 6 : 1;
-    const auto start_of = [&](int64_t block) { return std::min(all, divide_up(all, unit) * block / plan.blocks * unit); };
+    const auto start_of = [&](int64_t block) {
+      return std::min(all, divide_up(all, unit) * block / plan.blocks * unit);
+    };
     const int64_t tiles = start_of(index + 1) - start_of(index);
     const int64_t input_tiles = tiles + (weights_.pieces() - 1) * plan.tiling.across.phases;
     // An odd number of cache lines apart, so that the points do not all fall into one set of the cache.
@@ -67,7 +70,8 @@ class WinogradKernel final : public WeightedKernel {
     const int64_t input_stride = spaced(input_tiles * weights_.channels());
     const int64_t sum_stride = spaced(tiles * sum_width());
     float* memory = thread_scratch(form_.points() * (input_stride + sum_stride));
-    return {start_of(index), tiles, input_tiles, memory, input_stride, memory + form_.points() * input_stride, sum_stride};
+    return {start_of(index), tiles, input_tiles, memory, input_stride, memory + form_.points() * input_stride,
+            sum_stride};
   }
 
   int64_t sum_width() const { return round_up(weights_.filters_in(0), machine().vector.lanes); }
@@ -85,9 +89,12 @@ class WinogradKernel final : public WeightedKernel {
   /// This block's output and the next one's input. In a line, both are contiguous.
   Lookahead look_ahead(const Tiling& tiling, const Block& block, const Buffers& buffers, const Finish& finish) const {
     const int64_t pixels = block.tiles * form_.across.outputs;
-    const int64_t output = std::min(TileCursor(tiling, block.first).output_offset(), tiling.images * tiling.output_size);
-    const int64_t output_count = std::min(pixels * tiling.across.output_stride, tiling.images * tiling.output_size - output);
-    const int64_t input = std::min(TileCursor(tiling, block.first + block.input_tiles).input_offset(), tiling.images * tiling.input_size);
+    const int64_t output =
+        std::min(TileCursor(tiling, block.first).output_offset(), tiling.images * tiling.output_size);
+    const int64_t output_count =
+        std::min(pixels * tiling.across.output_stride, tiling.images * tiling.output_size - output);
+    const int64_t input =
+        std::min(TileCursor(tiling, block.first + block.input_tiles).input_offset(), tiling.images * tiling.input_size);
     Lookahead lookahead;
     lookahead.add(buffers.y + output, output_count);
     if (finish.residual != nullptr) lookahead.add(finish.residual + output, output_count);
@@ -138,7 +145,8 @@ class WinogradKernel final : public WeightedKernel {
       for (int64_t row = 0; finish.activation != nullptr && row < output.rows; ++row) {
         float* target = output.target + row * output.row_stride;
         const ElementSource result = {target, output.pixel_stride};
-        finish.activation->run(machine().vector, {&result, 1}, target, output.pixel_stride, output.pixels, output.channels);
+        finish.activation->run(machine().vector, {&result, 1}, target, output.pixel_stride, output.pixels,
+                               output.channels);
       }
     }
   }
@@ -146,14 +154,16 @@ class WinogradKernel final : public WeightedKernel {
   Plan make_plan(const Shape& x, const Shape& weights, const Shape& y) const {
     const Volume volume = as_volume(conv_.window.resolve(spatial_sizes(x), kernel_sizes(weights)));
     const auto axis = [&](size_t index, WinogradAxis form, int64_t pieces) {
-      return TileAxis(volume[index], form, pieces, x.back() * (index == 1 ? volume[2].input : 1), y.back() * (index == 1 ? volume[2].output : 1));
+      return TileAxis(volume[index], form, pieces, x.back() * (index == 1 ? volume[2].input : 1),
+                      y.back() * (index == 1 ? volume[2].output : 1));
     };
     const size_t across = is_upright(weights) ? 1 : 2;
     Plan plan = {{x.front(), axis(3 - across, form_.down, 1), axis(across, form_.across, weights_.pieces()),
                   element_count(x) / x.front(), element_count(y) / y.front()}};
     for (int64_t piece = 0; piece < weights_.pieces(); ++piece)
       plan.pieces.push_back({piece * plan.tiling.across.phases * x.back(), x.back()});
-    plan.fetches_activations = form_.down.taps == 1 && plan.tiling.across.input_stride == x.back() && weights_.size() <= machine().level2_floats / 2;
+    plan.fetches_activations = form_.down.taps == 1 && plan.tiling.across.input_stride == x.back() &&
+                               weights_.size() <= machine().level2_floats / 2;
 
     // A block should leave half of L2 to the weights that stream past, but needs some tiles to be worth their fetch.
     const int64_t tile_floats = form_.points() * (x.back() + sum_width());
@@ -161,7 +171,9 @@ class WinogradKernel final : public WeightedKernel {
     plan.blocks = divide_up(tiles, std::clamp<int64_t>(machine().level2_floats / 2 / tile_floats, 36, 96));
     const int64_t threads = machine().pool->threads();
     if (plan.blocks % threads != 0 && plan.blocks < 3 * threads) plan.groups = std::min(weights_.strips(), threads);
-    const auto is_uneven = [&] { return plan.blocks * plan.groups % threads != 0 && plan.blocks * plan.groups < 8 * threads; };
+    const auto is_uneven = [&] {
+      return plan.blocks * plan.groups % threads != 0 && plan.blocks * plan.groups < 8 * threads;
+    };
     while (is_uneven() && tiles / (plan.blocks + 1) >= 6) ++plan.blocks;
     return plan;
   }
@@ -190,30 +202,50 @@ class WinogradKernel final : public WeightedKernel {
 };
 
 /// A size that only the run knows is taken to be large.
-int64_t expected_size(const Dim& size) { return size.is_constant() ? size.value() : 64; }
+int64_t expected_size(const Dim& size, size_t axes = 2) {
+  return size.is_constant() ? size.value() : axes == 1 ? 1024 : 64;
+}
+
+/// Each phase of a dilation needs whole tiles, however few outputs it has.
+double tiles_per_output(int64_t outputs, int64_t dilation, WinogradAxis form) {
+  const TileAxis axis({.output = outputs, .dilation = dilation}, form, 1, 0, 0);
+  return static_cast<double>(axis.count) / static_cast<double>(outputs);
+}
 
 std::optional<WinogradKind> choose_line(const Window& window, const Shape& weights, const Dims& y) {
   const size_t axes = weights.size() - 2;
   const size_t axis = is_upright(weights) ? 0 : axes - 1;
   const int64_t taps = weights[2 + axis];
-  const int64_t length = expected_size(y[1 + axis]);
+  const int64_t length = expected_size(y[1 + axis], axes);
   const int64_t lines = axes == 2 ? expected_size(y[2 - axis]) : 1;
-  if (taps < 3 || length < 8 || lines * length < 32 || weights[0] < 32 || weights[1] < 32) return std::nullopt;
+  if (taps < 3 || length < 8 || lines < divide_up(32, length) || weights[0] < 32 || weights[1] < 32)
+    return std::nullopt;
   // Each block transforms anew the tiles that the kernel's later pieces reach.
-  if ((taps - 2) / 4 * window.written_axis(axis, axes).dilation > 32) return std::nullopt;
-  return taps == 3 ? kShortLine : kLongLine;
+  const int64_t dilation = window.written_axis(axis, axes).dilation;
+  if (taps > 1024 || (taps - 2) / 4 * dilation > 32) return std::nullopt;
+  const WinogradKind kind = taps == 3 ? kShortLine : kLongLine;
+  return tiles_per_output(length, dilation, kWinogradForms[kind].across) < 0.4 ? std::optional(kind) : std::nullopt;
 }
 
-std::optional<WinogradKind> choose_square(const Shape& weights, const Dims& y) {
+std::optional<WinogradKind> choose_square(const Window& window, const Shape& weights, const Dims& y) {
   const int64_t rows = expected_size(y[1]);
   const int64_t columns = expected_size(y[2]);
   // With fewer channels the transforms cost more than they save.
   if (weights[2] != 3 || weights[3] != 3 || weights[0] < 16 || weights[1] < 16) return std::nullopt;
-  if (std::min(rows, columns) < 2 || rows * columns < 16) return std::nullopt;
+  if (std::min(rows, columns) < 2 || rows < divide_up(16, columns)) return std::nullopt;
   // Large tiles make the weights four times as large, which takes many tiles to repay once they outgrow the caches.
   const int64_t most_pairs = y[1].is_constant() && y[2].is_constant() ? 640 * 640 : 384 * 384;
-  const bool has_many_tiles = divide_up(rows, 4) * divide_up(columns, 4) >= 9;
-  return has_many_tiles && weights[0] * weights[1] <= most_pairs ? kLargeSquare : kSmallSquare;
+  const bool has_many_tiles = divide_up(rows, 4) >= divide_up(9, divide_up(columns, 4));
+  const auto products_per_output = [&](WinogradKind kind) {
+    const WinogradForm form = kWinogradForms[kind];
+    return form.points() * tiles_per_output(rows, window.written_axis(0, 2).dilation, form.down) *
+           tiles_per_output(columns, window.written_axis(1, 2).dilation, form.across);
+  };
+  const bool large_pays = has_many_tiles && weights[0] * weights[1] <= most_pairs &&
+                          products_per_output(kLargeSquare) < products_per_output(kSmallSquare);
+  const WinogradKind kind = large_pays ? kLargeSquare : kSmallSquare;
+  // Against nine, and the transforms are not free.
+  return products_per_output(kind) < 7 ? std::optional(kind) : std::nullopt;
 }
 
 }  // namespace
@@ -228,7 +260,7 @@ std::unique_ptr<Kernel> make_winograd_kernel(const ChannelsLastConv& op, const N
   if (shape.size() > 4 || !y || y->size() != shape.size()) return nullptr;
   if (std::ranges::count(window.strides, 1) != std::ssize(window.strides)) return nullptr;
   const bool is_line = shape.size() == 3 || shape[2] == 1 || shape[3] == 1;
-  const std::optional<WinogradKind> kind = is_line ? choose_line(window, shape, *y) : choose_square(shape, *y);
+  const std::optional<WinogradKind> kind = is_line ? choose_line(window, shape, *y) : choose_square(window, shape, *y);
   if (!kind) return nullptr;
   auto kernel = std::make_unique<WinogradKernel>(op, machine, *kind, shape);
   kernel->pack_if_constant(node, weights);

@@ -66,10 +66,12 @@ class TileCursor {
 
   /// Where the tile's first output is, and the input of the same position.
   int64_t output_offset() const {
-    return image_ * tiling_.output_size + down_.first * tiling_.down.output_stride + across_.first * tiling_.across.output_stride;
+    return image_ * tiling_.output_size + down_.first * tiling_.down.output_stride +
+           across_.first * tiling_.across.output_stride;
   }
   int64_t input_offset() const {
-    return image_ * tiling_.input_size + down_.first * tiling_.down.input_stride + across_.first * tiling_.across.input_stride;
+    return image_ * tiling_.input_size + down_.first * tiling_.down.input_stride +
+           across_.first * tiling_.across.input_stride;
   }
   int64_t rows() const { return down_.outputs(tiling_.down); }
   int64_t pixels() const { return across_.outputs(tiling_.across); }
@@ -77,7 +79,9 @@ class TileCursor {
  private:
   struct Position {
     Position(const TileAxis& axis, int64_t tile)
-        : tile(tile), phase(tile % axis.phases), first(tile / axis.phases * axis.form.outputs * axis.window.dilation + phase) {}
+        : tile(tile),
+          phase(tile % axis.phases),
+          first(tile / axis.phases * axis.form.outputs * axis.window.dilation + phase) {}
 
     /// True if it has started over.
     bool advance(const TileAxis& axis) {

@@ -21,7 +21,8 @@ double share_of_tap(WinogradAxis axis, int point, int64_t tap) {
 
 }  // namespace
 
-WinogradWeights::WinogradWeights(const VectorKernels& vector, WinogradKind kind, int64_t filters, int64_t channels, int64_t width)
+WinogradWeights::WinogradWeights(const VectorKernels& vector, WinogradKind kind, int64_t filters, int64_t channels,
+                                 int64_t width)
     : vector_(&vector),
       form_(kWinogradForms[kind]),
       filters_(filters),
@@ -65,25 +66,25 @@ void WinogradWeights::pack(const float* source, const std::vector<float>& scale,
   const Segment taps = {0, form_.down.taps * width_};
   const int64_t filter_size = channels_ * taps.length;
   std::vector<float> plain(filter_size * vector_->panel_width);
-    const PanelLayout layout = layout_of(strip);
-    for (int64_t panel = 0; panel < layout.panels(); ++panel) {
-      const int64_t first = strip * kStrip + layout.first_column(panel);
-      const int64_t width = layout.width_of(panel);
-      const PanelLayout alone(*vector_, filter_size, layout.columns_in(panel));
-      alone.pack({source + first * filter_size, 1, filter_size}, plain.data());
-      if (!scale.empty()) alone.scale(0, &scale[first], plain.data());
-      // The taps of one channel are themselves a panel, so the transform is a product.
-      for (int64_t row = 0; row < pieces_ * channels_; ++row) {
-        vector_->multiply_panel({.a = &shares[row / channels_ * form_.points() * taps.length],
-                                 .a_stride = taps.length,
-                                 .segments = {&taps, 1},
-                                 .panel = &plain[row % channels_ * taps.length * width],
-                                 .rows = form_.points(),
-                                 .columns = width,
-                                 .c = target + offset(strip) + layout.offset(panel, row),
-                                 .c_stride = layout.size()});
-      }
+  const PanelLayout layout = layout_of(strip);
+  for (int64_t panel = 0; panel < layout.panels(); ++panel) {
+    const int64_t first = strip * kStrip + layout.first_column(panel);
+    const int64_t width = layout.width_of(panel);
+    const PanelLayout alone(*vector_, filter_size, layout.columns_in(panel));
+    alone.pack({source + first * filter_size, 1, filter_size}, plain.data());
+    if (!scale.empty()) alone.scale(0, &scale[first], plain.data());
+    // The taps of one channel are themselves a panel, so the transform is a product.
+    for (int64_t row = 0; row < pieces_ * channels_; ++row) {
+      vector_->multiply_panel({.a = &shares[row / channels_ * form_.points() * taps.length],
+                               .a_stride = taps.length,
+                               .segments = {&taps, 1},
+                               .panel = &plain[row % channels_ * taps.length * width],
+                               .rows = form_.points(),
+                               .columns = width,
+                               .c = target + offset(strip) + layout.offset(panel, row),
+                               .c_stride = layout.size()});
     }
+  }
 }
 
 }  // namespace turnout::cpu

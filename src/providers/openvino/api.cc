@@ -66,7 +66,8 @@ void Api::check(int status, ProviderCause cause) const {
 }
 
 Handle Api::create_core() const {
-  if (!missing_call.empty()) throw ProviderError(ProviderCause::Unavailable, "OpenVINO's library can no longer be opened");
+  if (!missing_call.empty())
+    throw ProviderError(ProviderCause::Unavailable, "OpenVINO's library can no longer be opened");
   return make(ProviderCause::Unavailable, ov_core_free, ov_core_create);
 }
 

@@ -67,10 +67,13 @@ ProviderStatus probe() {
   }
   std::vector<DeviceInfo> devices = list_devices(api);
   if (devices.empty()) return {.reason = "OpenVINO has no device", .fix = "Install its plugin for the CPU or the GPU."};
-  return {.usable = true, .devices = std::move(devices), .notes = {fmt::format("The library in use is {}.", api.file.name())}};
+  return {.usable = true,
+          .devices = std::move(devices),
+          .notes = {fmt::format("The library in use is {}.", api.file.name())}};
 }
 
-std::string choose_device(const ProviderStatus& status, const std::map<std::string, std::string>& options, int& device_id) {
+std::string choose_device(const ProviderStatus& status, const std::map<std::string, std::string>& options,
+                          int& device_id) {
   const auto given = options.find("device_type");
   if (given == options.end()) return {};
   const std::string wanted = to_lower(given->second);
@@ -96,7 +99,8 @@ std::unique_ptr<Provider> create_provider(const ProviderSettings& settings) {
   const int own_threads = given != settings.options.end() ? positive_count(given->first, given->second) : 0;
   const auto open = [=, device = type_of(settings.device)](int threads) {
     // Without the hint it would compute in bf16 or fp16 wherever the hardware has those.
-    std::map<std::string, std::string> properties = {{"PERFORMANCE_HINT", "LATENCY"}, {"INFERENCE_PRECISION_HINT", precision}};
+    std::map<std::string, std::string> properties = {{"PERFORMANCE_HINT", "LATENCY"},
+                                                     {"INFERENCE_PRECISION_HINT", precision}};
     if (is_cpu) properties["INFERENCE_NUM_THREADS"] = std::to_string(own_threads != 0 ? own_threads : threads);
     return open_compiler(device, properties);
   };

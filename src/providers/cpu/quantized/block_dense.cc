@@ -85,7 +85,8 @@ class BlockDenseKernel final : public WeightedKernel {
     std::fill(std::copy_n(x, op_.format.depth, target), target + blocks_ * size, 0.0F);
     machine().vector.reduce_rows(Reduction::Sum, target, blocks_, size, target + blocks_ * size);
     float factors[16];
-    for (int k = 0; k < 16; ++k) factors[k] = 1 / static_cast<float>(1 << BlockRowProduct::place_of(k, op_.format.bits));
+    for (int k = 0; k < 16; ++k)
+      factors[k] = 1 / static_cast<float>(1 << BlockRowProduct::place_of(k, op_.format.bits));
     machine().vector.map_block({ElementOp::Mul}, {{target, 16}, {factors}, target, 16, blocks_ * size / 16, 16});
   }
 
@@ -103,7 +104,8 @@ class BlockDenseKernel final : public WeightedKernel {
     const bool goes_by_rows = !op_.format.may_round_x && rows <= 3;
     const int64_t scaled_size = row_levels + blocks_;
     const auto run = [=, this](const Buffers& buffers, const Finish& finish) {
-      for (int64_t row = 0; goes_by_rows && row < rows; ++row) scale_row(buffers.x + row * depth, buffers.scratch + row * scaled_size);
+      for (int64_t row = 0; goes_by_rows && row < rows; ++row)
+        scale_row(buffers.x + row * depth, buffers.scratch + row * scaled_size);
       const VectorKernels& vector = machine().vector;
       const auto rounded_from = [&](int64_t row) {
         return RoundedRows{reinterpret_cast<int8_t*>(buffers.scratch) + row * row_levels,

@@ -34,7 +34,8 @@ std::string Api::release() const {
 void Task::check(int status) const {
   if (status == 0) return;
   // Its C API has no call that gives the message.
-  throw ProviderError(cause, fmt::format("MIGraphX failed while {}, with status {}; it has printed why to stderr", doing, status));
+  throw ProviderError(
+      cause, fmt::format("MIGraphX failed while {}, with status {}; it has printed why to stderr", doing, status));
 }
 
 }  // namespace turnout::gpu::migraphx

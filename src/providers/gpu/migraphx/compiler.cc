@@ -81,7 +81,8 @@ class CompiledProgram final : public compiled::Executable {
   CompiledProgram(Handle program, int ordinal)
       : ordinal_(ordinal),
         program_(std::move(program)),
-        shapes_(kCompiling.ask(api_.program_get_parameter_shapes, program_.get()), api_.program_parameter_shapes_destroy),
+        shapes_(kCompiling.ask(api_.program_get_parameter_shapes, program_.get()),
+                api_.program_parameter_shapes_destroy),
         names_(kCompiling.ask(api_.program_parameter_shapes_size, shapes_.get())) {
     if (!names_.empty()) kCompiling.check(api_.program_parameter_shapes_names(names_.data(), shapes_.get()));
   }
@@ -95,7 +96,8 @@ class CompiledProgram final : public compiled::Executable {
     const Handle results(kRunning.ask(api_.program_run, program_.get(), parameters.get()), api_.arguments_destroy);
     if (kRunning.ask(api_.arguments_size, results.get()) != outputs.size())
       throw ProviderError(ProviderCause::Compile, "MIGraphX gave another number of results than the model has");
-    for (size_t i = 0; i < outputs.size(); ++i) copy_result(kRunning.ask(api_.arguments_get, results.get(), i), outputs[i]);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      copy_result(kRunning.ask(api_.arguments_get, results.get(), i), outputs[i]);
   }
 
   void save(const std::string& path) override {
@@ -110,7 +112,8 @@ class CompiledProgram final : public compiled::Executable {
     const void* shape = kRunning.ask(api_.program_parameter_shapes_get, shapes_.get(), name.c_str());
     if (kRunning.ask(api_.shape_bytes, shape) != input.byte_size())
       throw ProviderError(ProviderCause::Compile, "MIGraphX wants an input of another type or size than the model's");
-    const Handle argument(kRunning.ask(api_.argument_create, shape, const_cast<void*>(input.data())), api_.argument_destroy);
+    const Handle argument(kRunning.ask(api_.argument_create, shape, const_cast<void*>(input.data())),
+                          api_.argument_destroy);
     kRunning.check(api_.program_parameters_add(parameters.get(), name.c_str(), argument.get()));
   }
 
@@ -135,7 +138,8 @@ class GpuTarget final : public compiled::Compiler {
   std::unique_ptr<compiled::Executable> compile(std::string_view onnx) override {
     const OnDevice selected(device_.id);
     const Handle parsing(kCompiling.ask(api_.onnx_options_create), api_.onnx_options_destroy);
-    Handle program(kCompiling.ask(api_.parse_onnx_buffer, onnx.data(), onnx.size(), parsing.get()), api_.program_destroy);
+    Handle program(kCompiling.ask(api_.parse_onnx_buffer, onnx.data(), onnx.size(), parsing.get()),
+                   api_.program_destroy);
     if (uses_halves_) kCompiling.check(api_.quantize_fp16(program.get()));
     const Handle target(kCompiling.ask(api_.target_create, "gpu"), api_.target_destroy);
     const Handle options(kCompiling.ask(api_.compile_options_create), api_.compile_options_destroy);

@@ -13,11 +13,15 @@ namespace {
 constexpr compiled::Repertoire kRepertoire = {
     .opset = 19,
     .on_floats =
-        "Acos Acosh ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Ceil Celu Clip Conv ConvTranspose Cos "
+        "Acos Acosh ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Ceil Celu Clip Conv "
+        "ConvTranspose Cos "
         "Cosh Div Elu Erf Exp Floor GRU Gelu Gemm GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish "
-        "InstanceNormalization IsNaN LRN LSTM LayerNormalization LeakyRelu Log LogSoftmax MatMul MaxPool Mean PRelu Pow RNN "
-        "Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu "
-        "Resize Round Selu Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Sum Tan Tanh ThresholdedRelu TopK Upsample",
+        "InstanceNormalization IsNaN LRN LSTM LayerNormalization LeakyRelu Log LogSoftmax MatMul MaxPool Mean PRelu "
+        "Pow RNN "
+        "Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare "
+        "Relu "
+        "Resize Round Selu Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Sum Tan Tanh ThresholdedRelu TopK "
+        "Upsample",
     .on_any_type =
         "Abs Add And Cast CastLike Concat DepthToSpace Equal Expand Flatten Gather GatherElements GatherND Greater "
         "GreaterOrEqual Identity Less LessOrEqual Max Min Mul Neg Not Or Pad Reshape ScatterElements ScatterND Slice "
@@ -29,12 +33,14 @@ constexpr compiled::Repertoire kRepertoire = {
 ProviderStatus probe() {
   const Api& api = Api::get();
   if (!api.file.is_open() || !hip::Api::get().file.is_open()) {
-    return {.reason = api.file.is_open() ? "libamdhip64.so was not found (no ROCm)" : "libmigraphx_c.so was not found (no MIGraphX)",
+    return {.reason = api.file.is_open() ? "libamdhip64.so was not found (no ROCm)"
+                                         : "libmigraphx_c.so was not found (no MIGraphX)",
             .fix = "If this machine has an AMD GPU, install ROCm's package migraphx.",
             .searched = api.file.is_open() ? hip::Api::get().searched : api.searched};
   }
   if (!api.is_usable()) {
-    return {.reason = fmt::format("{} is too old: it lacks {}", api.file.name(), api.missing_call), .fix = "Update ROCm."};
+    return {.reason = fmt::format("{} is too old: it lacks {}", api.file.name(), api.missing_call),
+            .fix = "Update ROCm."};
   }
   ProviderStatus status = hip::Api::get().discover();
   for (DeviceInfo& device : status.devices) {
@@ -47,7 +53,8 @@ ProviderStatus probe() {
 std::unique_ptr<Provider> create_provider(const ProviderSettings& settings) {
   const auto given = settings.options.find("migraphx_fp16_enable");
   const bool uses_halves = given != settings.options.end() && is_on(given->first, given->second);
-  compiled::Vendor vendor = {kRepertoire, [=, device = settings.device](int) { return open_compiler(device, uses_halves); }};
+  compiled::Vendor vendor = {kRepertoire,
+                             [=, device = settings.device](int) { return open_compiler(device, uses_halves); }};
   if (uses_halves) vendor.reduced_precision = {"fp16 arithmetic"};
   return compiled::create_provider(std::move(vendor), settings);
 }
