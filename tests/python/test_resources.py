@@ -39,7 +39,9 @@ for _ in range(3):
     size = session.run(None, {"x": np.ones(125_000, np.float32)})[0].nbytes
 print((resident() - before) / size)
 """
-    assert float(subprocess.check_output([sys.executable, "-c", script], input=source.SerializeToString())) < 7
+    # With a fixed threshold, malloc itself keeps nothing that is large.
+    command = ["env", "MALLOC_MMAP_THRESHOLD_=100000", sys.executable, "-c", script]
+    assert float(subprocess.check_output(command, input=source.SerializeToString())) < 4
 
 
 def test_an_idle_session_uses_no_cpu():
