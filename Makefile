@@ -11,16 +11,18 @@ WERROR ?= $(if $(CI),ON,OFF)
 GPU_PYTHON ?= python3
 
 PYTHON := .venv/bin/python
+CLANG := CC=clang-16 CXX=clang++-16
 # Every folder but those that hold other projects' code, so that a new one cannot escape the linters.
 BUILD_FOLDERS = $(dir $(wildcard */CMakeCache.txt))
-CXX_FILES = $(shell find $(filter-out build/ gpu-kit/ $(BUILD_FOLDERS),$(filter %/,$(wildcard */))) \
+CXX_FILES = $(shell find $(filter-out build/ dist/ gpu-kit/ $(BUILD_FOLDERS),$(filter %/,$(wildcard */))) \
   -name '*.cc' -o -name '*.c' -o -name '*.h')
 
 export PYTHONPATH := $(abspath $(BUILD))/python
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: build configure demo test test-races storm models test-models test-clients bench gpu-kit gpu-check lint format clean
+.PHONY: build configure demo test test-races test-memory test-arm64 storm fuzz models test-models test-clients wheel \
+  test-install bench gpu-kit gpu-check lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -49,6 +51,26 @@ test-races:
 	cmake --build $(BUILD)/thread -j $(JOBS) --target turnout_storm
 	ctest --test-dir $(BUILD)/thread/tests/storm --output-on-failure
 
+test-memory:
+	@tools/setup.sh base test clang
+	@$(CLANG) $(MAKE) --no-print-directory configure BUILD=$(BUILD)/address \
+	  CMAKE_ARGS="-DTURNOUT_SANITIZER=address,undefined -DTURNOUT_PYTHON=OFF"
+	cmake --build $(BUILD)/address -j $(JOBS) --target turnout_tests turnout_placement_tests turnout_conformance
+	ctest --test-dir $(BUILD)/address -L 'host|cpu' --output-on-failure --no-tests=error -j $(JOBS)
+
+test-arm64:
+	@tools/setup.sh base arm64
+	cmake -S . -B $(BUILD)/arm64 -G Ninja --log-level=WARNING --toolchain cmake/Arm64.cmake -DTURNOUT_TESTS=ON $(CMAKE_ARGS)
+	cmake --build $(BUILD)/arm64 -j $(JOBS) --target turnout_tests
+	ctest --test-dir $(BUILD)/arm64 -R 'CpuKernels|InstructionSets' --output-on-failure --no-tests=error -j $(JOBS)
+
+fuzz:
+	@tools/setup.sh base test clang
+	@$(MAKE) --no-print-directory build
+	$(CLANG) cmake -S . -B $(BUILD)/fuzz -G Ninja --log-level=WARNING -DTURNOUT_FUZZ=ON
+	cmake --build $(BUILD)/fuzz -j $(JOBS) --target turnout_fuzz
+	$(PYTHON) -m tools.fuzz --build $(BUILD)/fuzz --jobs $(JOBS) $(ARGS)
+
 storm: configure
 	@tools/setup.sh test
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_storm
@@ -69,6 +91,18 @@ test-clients: configure
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_python turnout_gpu_double
 	$(PYTHON) -m tools.models minilm_optimized piper
 	PYTHONDONTWRITEBYTECODE= .cache/venv-clients/bin/python -m pytest tests/clients -m "heavy or not heavy" $(ARGS)
+
+# The wheel is built from the source distribution. auditwheel gives it the oldest tag that it really meets.
+wheel:
+	@tools/setup.sh base wheel
+	rm -rf dist
+	PYTHONPATH= $(PYTHON) -m build
+	PATH="$(CURDIR)/.venv/bin:$$PATH" $(PYTHON) -m auditwheel repair --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+
+test-install: build wheel models
+	@tools/setup.sh test export
+	$(PYTHON) -m tools.check_install --build $(BUILD) $(ARGS)
 
 bench: configure models
 	@tools/setup.sh test bench

@@ -1,10 +1,9 @@
-turnout_dependency(fmt)
 turnout_dependency(CLI11)
 turnout_dependency(nlohmann_json)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(turnout_cli ${sources})
-target_link_libraries(turnout_cli PRIVATE Turnout::turnout fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(turnout_cli PRIVATE Turnout::turnout ${TURNOUT_FMT} headers::CLI11 headers::nlohmann_json ${CMAKE_DL_LIBS})
 set_target_properties(turnout_cli PROPERTIES OUTPUT_NAME turnout RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Parsing and printing need no speed, and compile in two thirds of the time like this.
 target_compile_options(turnout_cli PRIVATE $<$<CONFIG:Release>:-O1>)
@@ -14,8 +13,6 @@ add_dependencies(turnout_cli turnout_worker)
 
 if(SKBUILD)
   install(TARGETS turnout_cli RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT wheel)
-else()
-  install(TARGETS turnout_cli RUNTIME)
 endif()
 
 if(TURNOUT_TESTS)

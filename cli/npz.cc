@@ -74,24 +74,27 @@ std::string member_at(std::string_view archive, std::string_view entry) {
 
 }  // namespace
 
-std::map<std::string, Tensor> read_npz(const std::filesystem::path& path) {
-  const std::string archive = read_file(path);
+std::map<std::string, Tensor> decode_npz(std::string_view archive) {
   std::map<std::string, Tensor> arrays;
+  const std::string_view end = slice(archive, archive.rfind("PK\x05\x06"), 22);
+  size_t position = number_at(end, 16, 4);
+  for (size_t left = number_at(end, 10, 2); left != 0; --left) {
+    const std::string_view entry = slice(archive, position, 46);
+    require_sound(entry.starts_with("PK\x01\x02"));
+    std::string_view name = slice(archive, position + 46, number_at(entry, 28, 2));
+    position += 46 + name.size() + number_at(entry, 30, 2) + number_at(entry, 32, 2);
+    if (name.ends_with(".npy")) name.remove_suffix(4);
+    arrays.emplace(name, decode_npy(member_at(archive, entry)));
+  }
+  return arrays;
+}
+
+std::map<std::string, Tensor> read_npz(const std::filesystem::path& path) {
   try {
-    const std::string_view end = slice(archive, archive.rfind("PK\x05\x06"), 22);
-    size_t position = number_at(end, 16, 4);
-    for (size_t left = number_at(end, 10, 2); left != 0; --left) {
-      const std::string_view entry = slice(archive, position, 46);
-      require_sound(entry.starts_with("PK\x01\x02"));
-      std::string_view name = slice(archive, position + 46, number_at(entry, 28, 2));
-      position += 46 + name.size() + number_at(entry, 30, 2) + number_at(entry, 32, 2);
-      if (name.ends_with(".npy")) name.remove_suffix(4);
-      arrays.emplace(name, decode_npy(member_at(archive, entry)));
-    }
+    return decode_npz(read_file(path));
   } catch (const std::invalid_argument& fault) {
     throw std::runtime_error(fmt::format("cannot read {}: {}", path.string(), fault.what()));
   }
-  return arrays;
 }
 
 }  // namespace turnout::cli

@@ -11,4 +11,7 @@ namespace turnout::cli {
 /// fault.
 std::map<std::string, Tensor> read_npz(const std::filesystem::path& path);
 
+/// The same for a file's content. Throws std::invalid_argument with the fault.
+std::map<std::string, Tensor> decode_npz(std::string_view archive);
+
 }  // namespace turnout::cli

@@ -1,4 +1,4 @@
-# turnout_dependency(<name>) takes a library from the system, else fetches a pinned release, else names its package.
+# Each library comes from the system, else from a pinned release; else its package is named.
 
 include(FetchContent)
 
@@ -20,60 +20,57 @@ function(turnout_fetch name package repository tag)
   set(source "${CMAKE_BINARY_DIR}/_sources/${name}" PARENT_SCOPE)
 endfunction()
 
-function(turnout_header_only target directory)
-  add_library(${target} INTERFACE IMPORTED GLOBAL)
-  target_include_directories(${target} SYSTEM INTERFACE "${directory}")
-endfunction()
-
+# Defines headers::<name>. Only the headers are used, so nobody who links or installs Turnout needs these.
 function(turnout_dependency name)
-  # name, target, Debian package, repository, tag
+  # name, a header, Debian package, repository, tag, and the headers' folder in that
   set(rows
-      "fmt|fmt::fmt|libfmt-dev|fmtlib/fmt|9.1.0"
-      "hwy|hwy::hwy|libhwy-dev|google/highway|1.0.3"
-      "protozero|protozero::protozero|libprotozero-dev|mapbox/protozero|v1.7.1"
-      "CLI11|CLI11::CLI11|libcli11-dev|CLIUtils/CLI11|v2.1.2"
-      "nlohmann_json|nlohmann_json::nlohmann_json|nlohmann-json3-dev|nlohmann/json|v3.11.2"
-      "OpenCLHeaders|OpenCL::Headers|opencl-c-headers|KhronosGroup/OpenCL-Headers|v2023.02.06"
-      "GTest|GTest::gtest_main|libgtest-dev|google/googletest|release-1.12.1")
+      "fmt|fmt/core.h|libfmt-dev|fmtlib/fmt|9.1.0|include"
+      "hwy|hwy/highway.h|libhwy-dev|google/highway|1.0.3|."
+      "protozero|protozero/varint.hpp|libprotozero-dev|mapbox/protozero|v1.7.1|include"
+      "CLI11|CLI/App.hpp|libcli11-dev|CLIUtils/CLI11|v2.1.2|include"
+      "nlohmann_json|nlohmann/json.hpp|nlohmann-json3-dev|nlohmann/json|v3.11.2|include"
+      "OpenCLHeaders|CL/cl.h|opencl-c-headers|KhronosGroup/OpenCL-Headers|v2023.02.06|.")
   list(FILTER rows INCLUDE REGEX "^${name}\\|")
   string(REPLACE "|" ";" row "${rows}")
-  list(POP_FRONT row name target package repository tag)
-  if(TARGET ${target})
+  list(POP_FRONT row name header package repository tag folder)
+  if(TARGET headers::${name})
     return()
   endif()
+  find_path(TURNOUT_${name}_INCLUDE_DIR ${header})
+  set(directory "${TURNOUT_${name}_INCLUDE_DIR}")
+  if(NOT directory)
+    turnout_fetch(${name} ${package} ${repository} ${tag})
+    set(directory "${source}/${folder}")
+  endif()
+  add_library(headers::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(headers::${name} SYSTEM INTERFACE "${directory}")
+endfunction()
 
-  if(name STREQUAL "protozero")
-    find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
-    if(PROTOZERO_INCLUDE_DIR)
-      turnout_header_only(${target} "${PROTOZERO_INCLUDE_DIR}")
-    endif()
-  elseif(name STREQUAL "OpenCLHeaders")
-    find_path(OPENCL_INCLUDE_DIR CL/cl.h)
-    if(OPENCL_INCLUDE_DIR)
-      turnout_header_only(${target} "${OPENCL_INCLUDE_DIR}")
-    endif()
+# Sets TURNOUT_FMT to what a target links. fmt's library shortens the build, but a wheel cannot count on it.
+macro(turnout_find_fmt)
+  if(NOT SKBUILD)
+    find_package(fmt CONFIG QUIET)
+  endif()
+  if(fmt_FOUND)
+    set(TURNOUT_FMT fmt::fmt)
   else()
-    find_package(${name} CONFIG QUIET)
+    turnout_dependency(fmt)
+    target_compile_definitions(headers::fmt INTERFACE FMT_HEADER_ONLY)
+    set(TURNOUT_FMT $<BUILD_INTERFACE:headers::fmt>)
   endif()
-  if(TARGET ${target})
-    return()
-  endif()
+endmacro()
 
-  turnout_fetch(${name} ${package} ${repository} ${tag})
-  if(name MATCHES "^(protozero|CLI11|nlohmann_json)$")
-    turnout_header_only(${target} "${source}/include")
+function(turnout_find_googletest)
+  find_package(GTest CONFIG QUIET)
+  if(GTest_FOUND)
     return()
   endif()
-  if(name STREQUAL "OpenCLHeaders")
-    turnout_header_only(${target} "${source}")
-    return()
+  # Debian's sources serve a cross build.
+  set(source /usr/src/googletest)
+  if(NOT EXISTS ${source})
+    turnout_fetch(GTest libgtest-dev google/googletest release-1.12.1)
   endif()
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
-  foreach(option BUILD_TESTING HWY_ENABLE_TESTS HWY_ENABLE_EXAMPLES HWY_ENABLE_CONTRIB HWY_ENABLE_INSTALL INSTALL_GTEST)
-    set(${option} OFF)
-  endforeach()
-  add_subdirectory("${source}" "${CMAKE_BINARY_DIR}/_builds/${name}" EXCLUDE_FROM_ALL)
-  if(name STREQUAL "hwy" AND NOT TARGET hwy::hwy)
-    add_library(hwy::hwy ALIAS hwy)
-  endif()
+  set(INSTALL_GTEST OFF)
+  add_subdirectory("${source}" "${CMAKE_BINARY_DIR}/_builds/GTest" EXCLUDE_FROM_ALL)
 endfunction()

@@ -12,6 +12,7 @@ if(NOT SKBUILD)
 endif()
 nanobind_add_module(turnout_python ${keep_symbols} NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(turnout_python PRIVATE Turnout::turnout Python::NumPy)
+target_link_options(turnout_python PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(turnout_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}")
 turnout_warnings(turnout_python)
 turnout_unity(turnout_python)
@@ -24,6 +25,10 @@ foreach(file IN LISTS files)
   cmake_path(RELATIVE_PATH file BASE_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/turnout" OUTPUT_VARIABLE name)
   file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC COPY_ON_ERROR)
 endforeach()
+# A wheel has it too, for building plugins.
+file(MAKE_DIRECTORY "${package}/include/turnout")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include/turnout/provider.h" "${package}/include/turnout/provider.h" SYMBOLIC
+     COPY_ON_ERROR)
 
 if(SKBUILD)
   install(TARGETS turnout_python LIBRARY DESTINATION turnout COMPONENT wheel)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing for the given steps: base, test, lint, bench, clients or export.
+# Installs what is missing for the given steps.
 # System packages come from apt; Python packages go into virtual environments inside the checkout.
 set -eu
 cd "$(dirname "$0")/.."
@@ -74,6 +74,9 @@ for step in "$@"; do
       install_packages clang-format-14 clang-tidy-14 ocl-icd-libopencl1
       install_requirements .venv lint
       ;;
+    clang) install_packages clang-16 libclang-rt-16-dev llvm-16 ;;
+    arm64) install_packages g++-aarch64-linux-gnu qemu-user googletest ;;
+    wheel) install_requirements .venv wheel ;;
     bench) install_requirements .venv bench --no-deps ;;
     clients)
       echo "The clients need PyTorch and Ray. They take about 7 GB in .cache/venv-clients."
@@ -84,7 +87,7 @@ for step in "$@"; do
       install_requirements .cache/venv-export export --no-compile
       ;;
     *)
-      echo "Unknown step '$step'; expected base, test, lint, bench, clients or export." >&2
+      echo "Unknown step '$step'; expected base, test, lint, clang, arm64, wheel, bench, clients or export." >&2
       exit 2
       ;;
   esac

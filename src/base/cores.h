@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <optional>
 
 namespace turnout {
 
@@ -11,9 +9,5 @@ int usable_cores();
 
 /// The size of one core's L2 cache, or a guess where the system does not say.
 int64_t level2_cache_bytes();
-
-/// The tightest CPU quota, in cores rounded up, of the cgroups in `membership` (as /proc/self/cgroup) and their
-/// ancestors under `root`.
-std::optional<int> cgroup_quota(const std::filesystem::path& membership, const std::filesystem::path& root);
 
 }  // namespace turnout

@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -7,14 +8,18 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 
 namespace turnout {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
-constexpr size_t kLargestAllocation = size_t{1} << 47;
+constexpr size_t kLargestAllocation = size_t{1} << 62;
+// What a tensor costs besides its elements, which is all that counts where a Loop piles up scalars.
+constexpr size_t kBookkeeping = 384;
 
 [[noreturn]] void out_of_memory(size_t bytes) {
+  refund_memory(bytes);
   fail(ErrorCode::Fail, "out of memory: cannot allocate {} bytes", bytes);
 }
 
@@ -28,21 +33,37 @@ std::shared_ptr<void> align_within(const std::shared_ptr<void>& block, size_t al
 }  // namespace
 
 std::shared_ptr<void> allocate_aligned(size_t bytes) {
+  const size_t cost = std::min(bytes, kLargestAllocation) + kBookkeeping;
+  charge_memory(cost);
+#ifdef TURNOUT_EXACT_ALLOCATIONS
+  // Slack would hide a small overrun from AddressSanitizer.
+  void* block = memalign(kAlignment, bytes);
+#else
   // Aligned by hand because memalign bypasses malloc's per-thread cache, and fragments its heap.
-  void* block = bytes < kLargestAllocation ? std::malloc(bytes + kAlignment) : nullptr;
-  if (block == nullptr) out_of_memory(bytes);
-  return align_within(std::shared_ptr<void>(block, std::free), kAlignment);
+  void* block = std::malloc(bytes + kAlignment);
+#endif
+  if (block == nullptr) out_of_memory(cost);
+  const auto release = [cost](void* start) {
+    std::free(start);
+    refund_memory(cost);
+  };
+  return align_within(std::shared_ptr<void>(block, release), kAlignment);
 }
 
 std::shared_ptr<void> allocate_long_lived(size_t bytes) {
-  if (bytes < kHugePage / 2 || bytes >= kLargestAllocation) return allocate_aligned(bytes);
+  if (bytes < kHugePage / 2) return allocate_aligned(bytes);
+  charge_memory(bytes);
   const size_t mapped = align_up(bytes, kHugePage) + kHugePage;
   void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) out_of_memory(bytes);
 #ifdef MADV_HUGEPAGE
   madvise(block, mapped, MADV_HUGEPAGE);
 #endif
-  return align_within(std::shared_ptr<void>(block, [mapped](void* start) { munmap(start, mapped); }), kHugePage);
+  const auto release = [mapped, bytes](void* start) {
+    munmap(start, mapped);
+    refund_memory(bytes);
+  };
+  return align_within(std::shared_ptr<void>(block, release), kHugePage);
 }
 
 std::shared_ptr<void> WeightPool::allocate(size_t bytes) {

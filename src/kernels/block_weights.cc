@@ -204,8 +204,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_block_weights);
-void add_block_weight_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_block_weights)(kernels); }
+void add_block_weight_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_block_weights), kernels); }
 
 }  // namespace turnout
 #endif

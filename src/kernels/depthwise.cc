@@ -122,8 +122,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_depthwise);
-void add_depthwise_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_depthwise)(kernels); }
+void add_depthwise_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_depthwise), kernels); }
 
 }  // namespace turnout
 #endif

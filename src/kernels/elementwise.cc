@@ -111,8 +111,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_elementwise);
-void add_elementwise_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_elementwise)(kernels); }
+void add_elementwise_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_elementwise), kernels); }
 
 }  // namespace turnout
 #endif

@@ -165,8 +165,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_gemm);
-void add_gemm_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_gemm)(kernels); }
+void add_gemm_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_gemm), kernels); }
 
 }  // namespace turnout
 #endif

@@ -125,8 +125,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_integer_gemm);
-void add_integer_gemm_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_integer_gemm)(kernels); }
+void add_integer_gemm_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_integer_gemm), kernels); }
 
 }  // namespace turnout
 #endif

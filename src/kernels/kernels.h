@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/dispatch.h"
 #include "kernels/elementwise.h"
 #include "kernels/gemm.h"
 #include "kernels/quantized.h"

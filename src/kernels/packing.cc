@@ -92,8 +92,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_packing);
-void add_packing_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_packing)(kernels); }
+void add_packing_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_packing), kernels); }
 
 }  // namespace turnout
 #endif

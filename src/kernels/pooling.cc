@@ -52,8 +52,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_pooling);
-void add_pooling_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_pooling)(kernels); }
+void add_pooling_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_pooling), kernels); }
 
 }  // namespace turnout
 #endif

@@ -153,8 +153,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_quantization);
-void add_quantization_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_quantization)(kernels); }
+void add_quantization_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_quantization), kernels); }
 
 }  // namespace turnout
 #endif

@@ -158,8 +158,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_reduction);
-void add_reduction_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_reduction)(kernels); }
+void add_reduction_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_reduction), kernels); }
 
 }  // namespace turnout
 #endif

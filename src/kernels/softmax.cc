@@ -165,8 +165,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_softmax);
-void add_softmax_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_softmax)(kernels); }
+void add_softmax_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_softmax), kernels); }
 
 }  // namespace turnout
 #endif

@@ -7,3 +7,5 @@
   (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | TURNOUT_LATER_TARGETS)
 // Bits 0 to 7 are the refinements of AVX-512 that later releases of Highway add, and bit 14 is SSE2.
 #define TURNOUT_LATER_TARGETS (0xFFLL | (1LL << 14))
+// Its assertions would need its library.
+#define HWY_IS_DEBUG_BUILD 0

@@ -67,8 +67,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_vector_product);
-void add_vector_product_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_vector_product)(kernels); }
+void add_vector_product_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_vector_product), kernels); }
 
 }  // namespace turnout
 #endif

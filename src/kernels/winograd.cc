@@ -160,8 +160,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace turnout {
 
-HWY_EXPORT(add_winograd);
-void add_winograd_kernels(VectorKernels& kernels) { HWY_DYNAMIC_DISPATCH(add_winograd)(kernels); }
+void add_winograd_kernels(VectorKernels& kernels) { add_widest(TURNOUT_VARIANTS(add_winograd), kernels); }
 
 }  // namespace turnout
 #endif

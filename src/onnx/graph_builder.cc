@@ -13,9 +13,6 @@
 namespace turnout {
 namespace {
 
-// A few functions that each call the next one twice would otherwise fill the memory.
-constexpr int64_t kMostInlinedNodes = 1'000'000;
-
 struct Context;
 
 /// An attribute, and the place where it is written, which matters for a graph.
@@ -109,12 +106,11 @@ class GraphBuilder {
   }
 
   void add_nodes(const proto::Graph& graph, Scope& scope, const Context& context, int depth) {
-    require(depth <= proto::kDeepestNesting, ErrorCode::InvalidGraph, "Subgraphs and functions nest more than {} deep",
-            proto::kDeepestNesting);
+    require(depth <= kDeepestNesting, ErrorCode::InvalidGraph, "Subgraphs and functions nest more than {} deep",
+            kDeepestNesting);
     for (const proto::Node& node : graph.nodes) {
-      inlined_count_ += open_calls_ != 0 ? 1 : 0;
-      require(inlined_count_ <= kMostInlinedNodes, ErrorCode::NotImplemented,
-              "The model's functions expand to more than {} nodes", kMostInlinedNodes);
+      require(++node_count_ <= kMostNodes, ErrorCode::NotImplemented,
+              "The model's functions expand to more than {} nodes", kMostNodes);
       try {
         const Callee callee = find_callee(source_, node, context.opsets);
         if (callee.is_constant) {
@@ -191,9 +187,7 @@ class GraphBuilder {
     for (size_t i = 0; i < body.inputs.size(); ++i) {
       locals.define(body.inputs[i].name, i < call.inputs.size() ? scope.find(call.inputs[i]) : nullptr);
     }
-    ++open_calls_;
     add_nodes(body, locals, inner, depth + 1);
-    --open_calls_;
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       if (!call.outputs[i].empty()) scope.define(call.outputs[i], locals.find(body.outputs[i].name));
     }
@@ -290,8 +284,7 @@ class GraphBuilder {
   SparseReader sparse_tensors_{tensors_};
   std::vector<Origin> origins_;
   int enclosing_origin_ = -1;
-  int open_calls_ = 0;
-  int64_t inlined_count_ = 0;
+  int64_t node_count_ = 0;
 };
 
 }  // namespace

@@ -10,11 +10,17 @@
 namespace turnout::proto {
 namespace {
 
-Graph parse_graph(std::string_view bytes, int depth);
+struct Nesting {
+  int depth;
+  /// In the whole file so far.
+  int64_t& node_count;
+};
+
+Graph parse_graph(std::string_view bytes, Nesting nesting);
 
 std::string domain_of(const Field& field) { return field.bytes() == "ai.onnx" ? "" : field.text(); }
 
-Attribute parse_attribute(std::string_view bytes, int depth) {
+Attribute parse_attribute(std::string_view bytes, Nesting nesting) {
   Attribute attribute;
   // The oldest files do not state the kind.
   int64_t seen = Attribute::kNone;
@@ -26,7 +32,9 @@ Attribute parse_attribute(std::string_view bytes, int depth) {
     if (number == 2) attribute.real = field.real();
     if (number == 3) attribute.integer = field.integer();
     if (number == 4 || number == 5 || number == 14 || number == 22) attribute.bytes = field.bytes();
-    if (number == 6) attribute.graph = std::make_shared<const Graph>(parse_graph(field.bytes(), depth + 1));
+    if (number == 6)
+      attribute.graph =
+          std::make_shared<const Graph>(parse_graph(field.bytes(), {nesting.depth + 1, nesting.node_count}));
     if (number == 7) field.append_reals(attribute.reals);
     if (number == 8) field.append_integers(attribute.integers);
     if (number == 9) attribute.strings.push_back(field.bytes());
@@ -37,14 +45,16 @@ Attribute parse_attribute(std::string_view bytes, int depth) {
   return attribute;
 }
 
-Node parse_node(std::string_view bytes, int depth) {
+Node parse_node(std::string_view bytes, Nesting nesting) {
+  require(++nesting.node_count <= kMostNodes, ErrorCode::NotImplemented, "The model has more than {} nodes",
+          kMostNodes);
   Node node;
   for_each_field(bytes, [&](const Field& field) {
     if (field.number() == 1) node.inputs.push_back(field.text());
     if (field.number() == 2) node.outputs.push_back(field.text());
     if (field.number() == 3) node.name = field.text();
     if (field.number() == 4) node.op_type = field.text();
-    if (field.number() == 5) node.attributes.push_back(parse_attribute(field.bytes(), depth));
+    if (field.number() == 5) node.attributes.push_back(parse_attribute(field.bytes(), nesting));
     if (field.number() == 7) node.domain = domain_of(field);
     if (field.number() == 8) node.overload = field.text();
   });
@@ -77,11 +87,12 @@ Initializer parse_sparse_initializer(std::string_view bytes) {
   return initializer;
 }
 
-Graph parse_graph(std::string_view bytes, int depth) {
-  require(depth <= kDeepestNesting, ErrorCode::InvalidGraph, "Subgraphs nest more than {} deep", kDeepestNesting);
+Graph parse_graph(std::string_view bytes, Nesting nesting) {
+  require(nesting.depth <= kDeepestNesting, ErrorCode::InvalidGraph, "Subgraphs nest more than {} deep",
+          kDeepestNesting);
   Graph graph;
   for_each_field(bytes, [&](const Field& field) {
-    if (field.number() == 1) graph.nodes.push_back(parse_node(field.bytes(), depth));
+    if (field.number() == 1) graph.nodes.push_back(parse_node(field.bytes(), nesting));
     if (field.number() == 2) graph.name = field.text();
     if (field.number() == 5) graph.initializers.push_back(parse_initializer(field.bytes()));
     if (field.number() == 10) graph.description = field.text();
@@ -103,7 +114,7 @@ void parse_opset(std::string_view bytes, Opsets& opsets) {
   opsets[domain] = version;
 }
 
-void parse_function(std::string_view bytes, Model& model) {
+void parse_function(std::string_view bytes, Nesting top, Model& model) {
   Function function;
   std::string domain;
   std::string overload;
@@ -111,10 +122,10 @@ void parse_function(std::string_view bytes, Model& model) {
     if (field.number() == 1) function.body.name = field.text();
     if (field.number() == 4) function.body.inputs.push_back({field.text(), {}});
     if (field.number() == 5) function.body.outputs.push_back({field.text(), {}});
-    if (field.number() == 7) function.body.nodes.push_back(parse_node(field.bytes(), 0));
+    if (field.number() == 7) function.body.nodes.push_back(parse_node(field.bytes(), top));
     if (field.number() == 9) parse_opset(field.bytes(), function.opsets);
     if (field.number() == 10) domain = domain_of(field);
-    if (field.number() == 11) function.defaults.push_back(parse_attribute(field.bytes(), 0));
+    if (field.number() == 11) function.defaults.push_back(parse_attribute(field.bytes(), top));
     if (field.number() == 13) overload = field.text();
   });
   order_nodes(function.body);
@@ -141,6 +152,7 @@ void parse_tensor_type(std::string_view bytes, ValueInfo& info) {
     std::vector<Dimension>& shape = info.shape.emplace();
     for_each_field(field.bytes(), [&](const Field& entry) {
       if (entry.number() == 1) shape.push_back(parse_dimension(entry.bytes()));
+      require(shape.size() <= kHighestRank, ErrorCode::InvalidGraph, "its rank is above {}", kHighestRank);
     });
   });
 }
@@ -195,6 +207,8 @@ std::pair<std::string_view, std::string_view> parse_entry(std::string_view bytes
 
 Model parse_model(std::string_view bytes) {
   Model model;
+  int64_t node_count = 0;
+  const Nesting top = {0, node_count};
   std::optional<std::string_view> graph;
   for_each_field(bytes, [&](const Field& field) {
     if (field.number() == 1) model.ir_version = field.integer();
@@ -204,7 +218,7 @@ Model parse_model(std::string_view bytes) {
     if (field.number() == 6) model.metadata.description = field.text();
     if (field.number() == 7) graph = field.bytes();
     if (field.number() == 8) parse_opset(field.bytes(), model.opsets);
-    if (field.number() == 25) parse_function(field.bytes(), model);
+    if (field.number() == 25) parse_function(field.bytes(), top, model);
     if (field.number() == 14) {
       const auto [key, value] = parse_entry(field.bytes());
       model.metadata.custom[printable(key)] = printable(value);
@@ -212,7 +226,7 @@ Model parse_model(std::string_view bytes) {
   });
   if (!graph) fail(ErrorCode::InvalidProtobuf, "it holds no graph");
   require(!model.opsets.empty(), ErrorCode::InvalidProtobuf, "it names no opset");
-  model.graph = parse_graph(*graph, 0);
+  model.graph = parse_graph(*graph, top);
   model.metadata.graph_name = model.graph.name;
   model.metadata.graph_description = model.graph.description;
   return model;

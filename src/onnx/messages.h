@@ -9,13 +9,11 @@
 #include <tuple>
 #include <vector>
 
+#include "base/limits.h"
 #include "turnout/model_info.h"
 
 /// The messages of onnx.proto, as far as Turnout reads them. Tensors and types stay encoded, as views of the file.
 namespace turnout::proto {
-
-/// Subgraphs and function calls may nest this deep, which keeps every recursion over a graph within the stack.
-inline constexpr int kDeepestNesting = 64;
 
 struct Graph;
 

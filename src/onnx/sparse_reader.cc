@@ -1,15 +1,13 @@
 #include "onnx/sparse_reader.h"
 
 #include "base/arithmetic.h"
+#include "base/limits.h"
 #include "onnx/wire.h"
 #include "ops/copy.h"
 #include "tensor/tensor.h"
 
 namespace turnout {
 namespace {
-
-// A file of a few bytes could otherwise fill the memory.
-constexpr int64_t kMostDenseBytes = int64_t{4} << 30;
 
 /// `indices` has an offset for each value, or a row of coordinates.
 std::vector<int64_t> dense_offsets(const Tensor& indices, int64_t count, const Shape& shape) {
@@ -47,6 +45,7 @@ Tensor SparseReader::decode(std::string_view message) {
     if (field.number() == 3) field.append_integers(shape);
   });
   require(values.shape().size() == 1, ErrorCode::InvalidGraph, "a sparse tensor needs a vector of values");
+  require(shape.size() <= kHighestRank, ErrorCode::InvalidGraph, "a sparse tensor's rank is above {}", kHighestRank);
   const auto width = static_cast<int64_t>(element_size(values.type()));
   dense_bytes_ = checked_add(dense_bytes_, checked_multiply(element_count(shape), width));
   require(dense_bytes_ <= kMostDenseBytes, ErrorCode::NotImplemented,

@@ -39,8 +39,8 @@ class Survey {
 
  private:
   void visit(const proto::Graph& graph, const proto::Opsets& opsets, int depth) {
-    require(depth <= proto::kDeepestNesting, ErrorCode::InvalidGraph, "Subgraphs and functions nest more than {} deep",
-            proto::kDeepestNesting);
+    require(depth <= kDeepestNesting, ErrorCode::InvalidGraph, "Subgraphs and functions nest more than {} deep",
+            kDeepestNesting);
     require_known_opset(opsets);
     for (const proto::Node& node : graph.nodes) {
       const Callee callee = find_callee(model_, node, opsets);

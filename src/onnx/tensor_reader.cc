@@ -96,6 +96,18 @@ uint64_t parse_size(std::string_view key, std::string_view text) {
   return size;
 }
 
+/// With every link followed.
+std::filesystem::path resolved(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::path real = std::filesystem::canonical(path, error);
+  if (error) fail(ErrorCode::NoSuchFile, "Cannot read '{}': {}", printable(path.string()), error.message());
+  return real;
+}
+
+bool lies_in(const std::filesystem::path& file, const std::filesystem::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+}
+
 }  // namespace
 
 ConstantPtr TensorReader::read(std::string_view message) {
@@ -134,7 +146,7 @@ std::vector<std::filesystem::path> TensorReader::files_read() const {
 
 Constant TensorReader::decode(const Stored& stored) {
   const DataType type = require_data_type(stored.type);
-  require(stored.shape.size() <= 64, ErrorCode::InvalidGraph, "its rank is above 64");
+  require(stored.shape.size() <= kHighestRank, ErrorCode::InvalidGraph, "its rank is above {}", kHighestRank);
   if (const auto found = outside_.replacements.find(stored.name); found != outside_.replacements.end()) {
     const Tensor& given = found->second;
     if (given.type() == type && given.shape() == stored.shape) return Constant(given.clone());
@@ -178,15 +190,22 @@ Constant TensorReader::read_external(const Stored& stored, DataType type) {
 }
 
 const std::shared_ptr<const MappedFile>& TensorReader::external_file(std::string_view location) {
-  // Judged by its text alone: in a download cache, every file is a link to somewhere else.
   const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
   const std::string shown = printable(location);
   if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." || shown != location) {
     fail(ErrorCode::InvalidGraph, "its external data must be a file inside the model's folder, but is at '{}'", shown);
   }
-  std::shared_ptr<const MappedFile>& file = external_files_[relative];
-  if (file == nullptr) file = std::make_shared<const MappedFile>(*outside_.folder / relative);
-  return file;
+  if (const auto known = external_files_.find(relative); known != external_files_.end()) return known->second;
+  const std::filesystem::path path = *outside_.folder / relative;
+  const std::filesystem::path real = resolved(path);
+  // In a download cache the model and its data are links into one folder.
+  if (!lies_in(real, resolved(*outside_.folder / ".")) &&
+      !(model_file_ != nullptr && lies_in(real, resolved(model_file_->path()).parent_path()))) {
+    fail(ErrorCode::InvalidGraph,
+         "its external data must be a file inside the model's folder, but '{}' is a link to '{}': copy it there", shown,
+         printable(real.string()));
+  }
+  return external_files_.emplace(relative, std::make_shared<const MappedFile>(path)).first->second;
 }
 
 }  // namespace turnout

@@ -3,13 +3,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace turnout {
-namespace {
-
-constexpr size_t kHighestRank = 64;
-
-}  // namespace
 
 Inference::Inference(const Node& node, std::span<const Fact* const> inputs)
     : node_(node), inputs_(inputs), outputs_(node.outputs().size()) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/limits.h"
 #include "graph/graph.h"
 
 namespace turnout {
@@ -15,8 +16,7 @@ class ConstantFolder {
  private:
   bool evaluate(Graph& graph, Node& node);
 
-  /// By how many more bytes folding may enlarge the model. Past that, a ConstantOfShape or an Expand runs each time.
-  int64_t allowance_ = int64_t{1} << 30;
+  int64_t allowance_ = kMostFoldedBytes;
 };
 
 }  // namespace turnout

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/spelling.h"
 #include "tensor/device.h"
 
@@ -66,6 +67,8 @@ void check_elements(const ValueInfo& declared, const Value& value) {
   }
   require(tensor.data() != nullptr || tensor.size() == 0 || device_of(tensor) != nullptr, ErrorCode::InvalidArgument,
           "Input '{}' points to no memory", declared.name);
+  require(tensor.shape().size() <= kHighestRank, ErrorCode::InvalidArgument, "Input '{}' has a rank above {}",
+          declared.name, kHighestRank);
 }
 
 void check_shape(const std::string& name, const std::vector<Dimension>& expected, const Shape& shape) {

@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <map>
 
@@ -17,17 +16,14 @@
 namespace turnout::testing {
 namespace {
 
-/// Highway's target for each instruction set that is both compiled in and present.
-std::map<std::string, int64_t> instruction_sets() {
-  hwy::SetSupportedTargetsForTest(0);
-  const int64_t supported = hwy::SupportedTargets();
-  std::map<std::string, int64_t> sets;
-  for (int bit = 0; bit < 63; ++bit) {
-    if ((supported >> bit & 1) == 0) continue;
-    hwy::SetSupportedTargetsForTest(int64_t{1} << bit);
-    sets[VectorKernels::best().instruction_set] = int64_t{1} << bit;
+/// Those that are both compiled in and present, by Highway's names.
+std::map<std::string, InstructionSet> instruction_sets() {
+  using enum InstructionSet;
+  std::map<std::string, InstructionSet> sets;
+  for (const InstructionSet set : {Baseline, Sse4, Avx2, Avx512}) {
+    limit_instruction_set(set);
+    sets.emplace(VectorKernels::best().instruction_set, set);
   }
-  hwy::SetSupportedTargetsForTest(0);
   return sets;
 }
 
@@ -40,11 +36,11 @@ std::vector<Value> run_on(std::unique_ptr<KernelLibrary> kernels, const Builder&
 
 class CpuKernels : public ::testing::TestWithParam<KernelCase> {
  protected:
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+  void TearDown() override { limit_instruction_set(InstructionSet::Avx512); }
 };
 
 TEST_P(CpuKernels, MatchThePlainEvaluators) {
-  const std::map<std::string, int64_t> sets = instruction_sets();
+  const std::map<std::string, InstructionSet> sets = instruction_sets();
   const bool uses_winograd = GetParam().kernel == "winograd";
   int launches = 0;
   for (int seed = 0; seed < GetParam().seeds; ++seed) {
@@ -55,7 +51,7 @@ TEST_P(CpuKernels, MatchThePlainEvaluators) {
     const bool fuse = seed % 5 != 4;
     std::set<std::string> launched;
     for (const auto& [name, target] : sets) {
-      hwy::SetSupportedTargetsForTest(target);
+      limit_instruction_set(target);
       const auto guarded =
           run_on(guard_kernels(cpu::create_kernel_library(1, uses_winograd), seed % 3 == 0, launched), sample, fuse);
       ASSERT_EQ(first_difference(guarded, expected, kTolerance, sample.magnitude), "") << "on " << name;
@@ -77,13 +73,14 @@ INSTANTIATE_TEST_SUITE_P(Quantized, CpuKernels, ::testing::ValuesIn(quantized_ca
                          [](const auto& info) { return info.param.name; });
 
 TEST(InstructionSets, TheWidestIsChosenAtRunTime) {
-  const std::map<std::string, int64_t> sets = instruction_sets();
+  const std::map<std::string, InstructionSet> sets = instruction_sets();
   const std::string chosen = VectorKernels::best().instruction_set;
-  // Highway gives better targets lower bits.
   for (const auto& [name, target] : sets) EXPECT_LE(sets.at(chosen), target) << name;
 #if defined(__x86_64__)
   EXPECT_EQ(sets.contains("AVX2"), __builtin_cpu_supports("avx2") != 0);
   EXPECT_EQ(sets.contains("AVX3"), __builtin_cpu_supports("avx512bw") != 0);
+#elif defined(__aarch64__)
+  EXPECT_TRUE(chosen.starts_with("NEON")) << chosen;
 #endif
 }
 

@@ -3,7 +3,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
 
 add_library(turnout_test_export STATIC exported.cc)
 target_include_directories(turnout_test_export PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(turnout_test_export PUBLIC Turnout::turnout fmt::fmt)
+target_link_libraries(turnout_test_export PUBLIC Turnout::turnout ${TURNOUT_FMT})
 target_compile_options(turnout_test_export PUBLIC -O1)
 turnout_warnings(turnout_test_export)
 

@@ -163,7 +163,6 @@ NOT_IMPLEMENTED = {
         helper.make_map_type_proto(TensorProto.INT64, helper.make_sequence_type_proto(FLOATS))
     ),
     "sparse": with_input(helper.make_sparse_tensor_type_proto(TensorProto.FLOAT, None)),
-    "expand to more than": chain_of_functions(40, 2),
 }
 
 

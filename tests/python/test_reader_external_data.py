@@ -63,6 +63,28 @@ def test_links_as_in_a_download_cache(tmp_path):
     assert_same(turnout.InferenceSession(snapshot / "model.onnx").run(None, {})[0], -WEIGHTS)
 
 
+@pytest.mark.parametrize(("link", "target", "location"), [("data", "../data", "data"), ("up", "..", "up/data")])
+def test_a_link_that_leads_out_of_the_folder(tmp_path, link, target, location):
+    """An archive can hold one."""
+    (tmp_path / "data").write_bytes(WEIGHTS.tobytes())
+    (tmp_path / "da").mkdir()
+    (tmp_path / "da" / link).symlink_to(target)
+    with pytest.raises(turnout.InvalidGraph, match="is a link to"):
+        turnout.InferenceSession(negating(tmp_path / "da", location=location))
+
+
+def test_paths_with_spaces_and_other_letters(tmp_path, cli, monkeypatch):
+    folder = tmp_path / "meine Modelle/größer 模型"
+    folder.mkdir(parents=True)
+    (folder / "poids é.data").write_bytes(WEIGHTS.tobytes())
+    path = negating(folder, location="poids é.data").rename(folder / "модель 1.onnx")
+    monkeypatch.chdir(folder)
+    for source in (path, str(path), path.name):
+        assert_same(turnout.InferenceSession(source, providers=[("cpu", {"isolate": 1})]).run(None, {})[0], -WEIGHTS)
+    assert cli("run", path, "--output-dir", folder / "结果").returncode == 0
+    assert_same(np.load(folder / "结果/y.npy"), -WEIGHTS)
+
+
 @pytest.mark.parametrize("location", ["../data", "inner/../../data", "{folder}/data", ""])
 def test_a_location_outside_the_folder(tmp_path, location):
     (tmp_path / "data").write_bytes(WEIGHTS.tobytes())

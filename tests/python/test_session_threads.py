@@ -139,3 +139,15 @@ def test_the_interpreter_can_exit_while_daemon_threads_run():
         running.wait()
         print(session.run(None, feeds)[0].shape[0])
     """) == ["64"]
+
+
+def test_the_interpreter_can_exit_while_endless_runs_are_in_flight():
+    assert run_script("""
+        import time
+        feeds = {"trips": np.array(2**62), "start": np.array(0, np.float32)}
+        for isolate in (0, 1):
+            session = turnout.InferenceSession(models.counting_loop(), providers=[("cpu", {"isolate": isolate})])
+            threading.Thread(target=session.run, args=(None, feeds), daemon=True).start()
+        time.sleep(0.2)
+        print("leaving")
+    """) == ["leaving"]

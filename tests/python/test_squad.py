@@ -43,10 +43,9 @@ def as_lines(records):
     return "".join(json.dumps(record | {"answers": {"text": record["answers"]}}) + "\n" for record in records)
 
 
-@pytest.fixture
-def squad(real_model, tmp_path):
-    real_model("minilm")
-    shutil.copy(hub.TOKENIZER, tmp_path / "tokenizer.json")
+def write_reader(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(hub.TOKENIZER, folder / "tokenizer.json")
     vocabulary = json.loads(hub.TOKENIZER.read_bytes())["model"]["vocab"]
     logits = np.zeros(len(vocabulary), np.float32)
     logits[[vocabulary["[CLS]"], vocabulary["1907"]]] = 1, 2
@@ -54,7 +53,13 @@ def squad(real_model, tmp_path):
     source = model(
         nodes, [value("input_ids", np.int64, ["b", "n"])], ["start_logits", "end_logits"], {"logits": logits}
     )
-    (tmp_path / "model.onnx").write_bytes(source.SerializeToString())
+    (folder / "model.onnx").write_bytes(source.SerializeToString())
+
+
+@pytest.fixture
+def squad(real_model, tmp_path):
+    real_model("minilm")
+    write_reader(tmp_path)
 
     def run(content, *more):
         (tmp_path / "data.json").write_bytes(content)

@@ -4,7 +4,7 @@ endif()
 turnout_dependency(protozero)
 
 add_executable(turnout_storm storm.cc model.cc census.cc)
-target_link_libraries(turnout_storm PRIVATE Turnout::turnout fmt::fmt protozero::protozero)
+target_link_libraries(turnout_storm PRIVATE Turnout::turnout ${TURNOUT_FMT} headers::protozero)
 set_target_properties(turnout_storm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(turnout_storm turnout_worker turnout_gpu_double)
 turnout_warnings(turnout_storm)

@@ -4,13 +4,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <latch>
 #include <stdexcept>
 #include <thread>
 #include <vector>
-
-#include "base/cores.h"
 
 namespace turnout {
 namespace {
@@ -66,25 +63,6 @@ TEST(ThreadPool, HasWorkersAgainAfterFork) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
-}
-
-TEST(Cores, TakesTheTightestQuotaAboveTheProcess) {
-  const std::filesystem::path root = ::testing::TempDir() + "cgroups" + std::to_string(getpid());
-  const auto write = [&root](const std::string& name, const char* text) {
-    std::filesystem::create_directories((root / name).parent_path());
-    std::ofstream(root / name) << text;
-  };
-  write("unified", "0::/pod/container\n");
-  write("pod/container/cpu.max", "max 100000\n");
-  EXPECT_EQ(cgroup_quota(root / "unified", root), std::nullopt);
-  write("pod/cpu.max", "250000 100000\n");
-  EXPECT_EQ(cgroup_quota(root / "unified", root), 3);
-
-  write("legacy", "4:cpuset:/pod\n3:cpu,cpuacct:/job\n");
-  write("cpu,cpuacct/job/cpu.cfs_quota_us", "50000\n");
-  write("cpu,cpuacct/job/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(cgroup_quota(root / "legacy", root), 1);
-  std::filesystem::remove_all(root);
 }
 
 }  // namespace

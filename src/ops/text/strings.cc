@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/memory_budget.h"
 #include "ops/broadcast.h"
 #include "ops/checks.h"
 #include "ops/registry.h"
@@ -25,7 +26,11 @@ struct StringConcat final : Operator {
 
   void evaluate(const Operands& operands) const override {
     combine<std::string>(operands.input(0), operands.input(1), operands.output(),
-                         [](const std::string& a, const std::string& b) { return a + b; });
+                         [](const std::string& a, const std::string& b) {
+                           // A Loop could double it without end.
+                           require_memory(2 * (a.size() + b.size()));
+                           return a + b;
+                         });
   }
 };
 

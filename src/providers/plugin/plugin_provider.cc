@@ -1,6 +1,7 @@
 #include "providers/plugin/plugin_provider.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "engine/binding.h"
 #include "providers/plugin/c_graph.h"
 #include "providers/plugin/library.h"
@@ -28,8 +29,7 @@ static_assert(static_cast<int>(ProviderCause::Compile) == TURNOUT_COMPILE - TURN
 
 /// Later kernels were chosen for what the graph promises, so a result that breaks it must not reach them.
 Tensor checked_copy(const TurnoutTensor& result, const Fact& promised) {
-  constexpr int32_t kHighestRank = 64;
-  bool fits = result.type == static_cast<int32_t>(promised.type) && result.rank >= 0 && result.rank <= kHighestRank &&
+  bool fits = result.type == static_cast<int32_t>(promised.type) && static_cast<size_t>(result.rank) <= kHighestRank &&
               (result.rank == 0 || result.shape != nullptr) && (!promised.shape || promised.has_rank(result.rank));
   const Shape shape(result.shape, result.shape + (fits ? result.rank : 0));
   for (size_t axis = 0; axis < shape.size(); ++axis)

@@ -1,0 +1,50 @@
+#include "base/memory_budget.h"
+
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/cgroups.h"
+#include "base/error.h"
+#include "base/units.h"
+
+namespace turnout {
+namespace {
+
+std::atomic<size_t> held_bytes = 0;
+std::atomic<size_t> allowed_bytes = 0;
+
+size_t read_memory_limit() {
+  size_t limit = size_t{1} << 46;
+  if (struct sysinfo machine = {}; sysinfo(&machine) == 0)
+    limit = std::min<size_t>(limit, (machine.totalram + machine.totalswap) * machine.mem_unit);
+  if (rlimit resident = {}; getrlimit(RLIMIT_RSS, &resident) == 0) limit = std::min<size_t>(limit, resident.rlim_cur);
+  return std::min<size_t>(limit, Cgroups().memory_limit().value_or(INT64_MAX));
+}
+
+}  // namespace
+
+void require_memory(size_t bytes) {
+  const size_t held = held_bytes.load(std::memory_order_relaxed);
+  const auto fits = [&](size_t limit) { return held <= limit && bytes <= limit - held; };
+  if (fits(allowed_bytes.load(std::memory_order_relaxed))) return;
+  // Read again before each refusal, since a container can be given more while it runs.
+  const size_t limit = allowed_bytes = read_memory_limit();
+  if (fits(limit)) return;
+  const auto shown = [](size_t count) {
+    return format_bytes(static_cast<int64_t>(std::min<size_t>(count, INT64_MAX)));
+  };
+  fail(ErrorCode::Fail, "out of memory: {} more are needed, but Turnout holds {} and this process may use {}",
+       shown(bytes), shown(held), shown(limit));
+}
+
+void charge_memory(size_t bytes) {
+  require_memory(bytes);
+  held_bytes.fetch_add(bytes, std::memory_order_relaxed);
+}
+
+void refund_memory(size_t bytes) { held_bytes.fetch_sub(bytes, std::memory_order_relaxed); }
+
+}  // namespace turnout

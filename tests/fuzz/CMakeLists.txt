@@ -1,0 +1,21 @@
+turnout_dependency(protozero)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+if(NOT TURNOUT_FUZZ)
+  # Compiled in every build, so that they keep up with the code that they call.
+  add_library(turnout_fuzz OBJECT ${sources})
+else()
+  foreach(name files half npy npy_header npz unicode)
+    list(APPEND sources ${PROJECT_SOURCE_DIR}/cli/${name}.cc)
+  endforeach()
+  add_executable(turnout_fuzz ${sources})
+  target_link_options(turnout_fuzz PRIVATE -fsanitize=fuzzer)
+  set_target_properties(turnout_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  # The mutator's own branches are of no interest.
+  set_property(SOURCE mutator.cc PROPERTY COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
+endif()
+target_include_directories(turnout_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+target_link_libraries(turnout_fuzz PRIVATE Turnout::turnout ${TURNOUT_FMT} headers::protozero)
+target_compile_options(turnout_fuzz PRIVATE -O1)
+turnout_warnings(turnout_fuzz)
+turnout_unity(turnout_fuzz)

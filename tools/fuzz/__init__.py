@@ -1,0 +1,1 @@
+"""Seeds and runs the fuzzers in tests/fuzz."""
