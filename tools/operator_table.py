@@ -15,8 +15,8 @@ INTRODUCTION = """\
 # Operators
 
 Written by `python -m tools.operator_table`, which loads one node of each operator with each type that its schema allows
-for its main input. [The notes](operator-notes.md) have what is not supported, what the specification leaves open, and
-how to add an operator.
+for its main input. [The notes](operator-notes.md) have what is not supported, and what the specification leaves
+open.
 
 - **floats** are float, double, float16 and bfloat16; **signed** and **unsigned** are the integers of 8 to 64 bits, and
   **integers** both; **narrow** are those of the floats of 8 bits or fewer, and integers of 4 or 2, that the schema
