@@ -19,6 +19,17 @@ constexpr int64_t padded_width(int64_t columns) { return (columns + kLanes - 1) 
 // In floats. Weights are read once from memory, faster than the hardware's own prefetcher follows.
 constexpr int64_t kFetchAhead = 1024;
 
+template <int kVectors>
+HWY_INLINE void fetch_vectors(const float* first) {
+  TURNOUT_UNROLL for (int64_t offset = 0; offset < kVectors * kLanes; offset += 16) __builtin_prefetch(first + offset);
+}
+
+template <int kVectors>
+HWY_INLINE void fetch_later_block(const BlockPanel& panel, int64_t at) {
+  fetch_vectors<kVectors>(panel.scales + at + kFetchAhead / 4);
+  fetch_vectors<kVectors>(panel.zero_points + at + kFetchAhead / 4);
+}
+
 template <int kBits>
 HWY_INLINE void expand_words(const BlockPanel panel, int64_t first, int64_t depth, float* target) {
   const int64_t width = padded_width(panel.columns);
@@ -57,7 +68,7 @@ void multiply_block_columns(const BlockRowProduct& product, int64_t column) {
     Vector sums[kVectors][2];
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v][0] = sums[v][1] = zero();
     for (const float* end = a + b.block_size; a != end; a += kPerWord, words += width) {
-      __builtin_prefetch(words + kFetchAhead);
+      fetch_vectors<kVectors>(words + kFetchAhead);
       TURNOUT_UNROLL for (int i = 0; i < kPerWord; ++i) {
         const Words mask = splat_word(((1 << kBits) - 1) << BlockRowProduct::place_of(i, kBits));
         TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -68,8 +79,7 @@ void multiply_block_columns(const BlockRowProduct& product, int64_t column) {
       }
     }
     const int64_t at = block * width + column;
-    __builtin_prefetch(b.scales + at + kFetchAhead / 4);
-    __builtin_prefetch(b.zero_points + at + kFetchAhead / 4);
+    fetch_later_block<kVectors>(b, at);
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Vector sum = hn::NegMulAdd(load(b.zero_points + at + v * kLanes), splat(product.sums[block]),
                                        hn::Add(sums[v][0], sums[v][1]));
@@ -82,10 +92,10 @@ void multiply_block_columns(const BlockRowProduct& product, int64_t column) {
 
 void multiply_block_row(const BlockRowProduct& product) {
   const bool has_nibbles = product.b.bits == 4;
-  const auto pair = has_nibbles ? multiply_block_columns<4, 2> : multiply_block_columns<8, 2>;
+  const auto whole = has_nibbles ? multiply_block_columns<4, kPanelVectors> : multiply_block_columns<8, kPanelVectors>;
   const auto single = has_nibbles ? multiply_block_columns<4, 1> : multiply_block_columns<8, 1>;
-  for (int64_t column = 0; column < product.b.columns; column += 2 * kLanes)
-    (product.b.columns - column > kLanes ? pair : single)(product, column);
+  if (padded_width(product.b.columns) == kPanelVectors * kLanes) return whole(product, 0);
+  for (int64_t column = 0; column < product.b.columns; column += kLanes) single(product, column);
 }
 
 void round_blocks(const float* x, int64_t length, int64_t padded_length, int64_t group_size, RoundedRows y) {
@@ -137,7 +147,7 @@ HWY_NOINLINE void multiply_block_tile(const BlockPanelProduct& product, int64_t 
       TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = splat_word(0);
     }
     for (const int8_t* end = a + group_size; a != end; words += width) {
-      __builtin_prefetch(words + kFetchAhead);
+      fetch_vectors<kVectors>(words + kFetchAhead);
       TURNOUT_UNROLL for (int shift = 0; shift < 8; shift += kBits, a += 4) {
         Words codes[kVectors];
         TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -154,6 +164,7 @@ HWY_NOINLINE void multiply_block_tile(const BlockPanelProduct& product, int64_t 
       }
     }
     const int64_t block = group * group_size >> block_shift;
+    if constexpr (kRows == 1) fetch_later_block<kVectors>(b, block * width + column);
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Vector scale = load(b.scales + block * width + column + v * kLanes);
       const Vector zero_point = load(b.zero_points + block * width + column + v * kLanes);
@@ -176,8 +187,13 @@ HWY_NOINLINE void multiply_block_tile(const BlockPanelProduct& product, int64_t 
 
 template <bool kVnni>
 void multiply_block_panel(const BlockPanelProduct& product) {
-  const int64_t tiles = (product.rows + kBlockTileRows - 1) / kBlockTileRows;
   const bool has_nibbles = product.b.bits == 4;
+  // One row waits for memory, which is quickest when read straight through.
+  if (product.rows == 1 && padded_width(product.b.columns) == kPanelVectors * kLanes) {
+    return has_nibbles ? multiply_block_tile<kVnni, 4, kPanelVectors, 1>(product, 0, 1, 0)
+                       : multiply_block_tile<kVnni, 8, kPanelVectors, 1>(product, 0, 1, 0);
+  }
+  const int64_t tiles = (product.rows + kBlockTileRows - 1) / kBlockTileRows;
   const auto pair = has_nibbles ? multiply_block_tile<kVnni, 4, 2> : multiply_block_tile<kVnni, 8, 2>;
   const auto single = has_nibbles ? multiply_block_tile<kVnni, 4, 1> : multiply_block_tile<kVnni, 8, 1>;
   for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {

@@ -1,5 +1,6 @@
 """Quantised and half-precision models. The hub has MiniLM's int8 file, and onnxruntime's tools make the others."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -25,8 +26,12 @@ def quantized_path(name: str) -> Path:
     if name not in QUANTIZED_MODELS:
         raise KeyError(f"unknown model {name!r}; expected one of {', '.join(QUANTIZED_MODELS)}")
     if not cached_path(name).exists():
-        with staging() as folder:
-            _make(name, folder / cached_path(name).name)
+        logging.disable(logging.WARNING)  # The quantisers write a line for every node.
+        try:
+            with staging() as folder:
+                _make(name, folder / cached_path(name).name)
+        finally:
+            logging.disable(logging.NOTSET)
     return cached_path(name)
 
 
