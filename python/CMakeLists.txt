@@ -32,4 +32,6 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include/turnout/provider.h" "${package}/
 
 if(SKBUILD)
   install(TARGETS turnout_python LIBRARY DESTINATION turnout COMPONENT wheel)
+  file(GLOB_RECURSE licence "${nanobind_ROOT}/../../nanobind-*.dist-info/LICENSE")
+  install(FILES ${licence} DESTINATION turnout/licenses/nanobind COMPONENT wheel)
 endif()

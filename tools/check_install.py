@@ -83,6 +83,7 @@ def check_wheel() -> None:
     require(wheel.stat().st_size < LARGEST_WHEEL, f"The wheel has {wheel.stat().st_size} bytes.")
     prefix = pip_install(wheel)
     (module,) = prefix.glob("lib/*/site-packages/turnout/_core*.so")
+    require(len(list(module.parent.glob("licenses/*/*"))) >= 7, "The wheel lacks a dependency's licence.")
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", module).split()
     require(exported == ["PyInit__core"], f"The module exports {exported}.")
     for binary in (module, module.with_name("turnout-worker"), *prefix.glob("bin/turnout*")):

@@ -29,8 +29,8 @@ size_t read_memory_limit() {
 void require_memory(size_t bytes) {
   const size_t held = held_bytes.load(std::memory_order_relaxed);
   const auto fits = [&](size_t limit) { return held <= limit && bytes <= limit - held; };
-  if (fits(allowed_bytes.load(std::memory_order_relaxed))) return;
-  // Read again before each refusal, since a container can be given more while it runs.
+  if (bytes < (size_t{1} << 28) && fits(allowed_bytes.load(std::memory_order_relaxed))) return;
+  // Read again for a large request or a refusal, since a container's limit can change while it runs.
   const size_t limit = allowed_bytes = read_memory_limit();
   if (fits(limit)) return;
   const auto shown = [](size_t count) {

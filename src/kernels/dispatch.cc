@@ -12,7 +12,8 @@ std::atomic<InstructionSet> widest_allowed = InstructionSet::Avx512;
 InstructionSet widest_present() {
 #ifdef __x86_64__
   if (!__builtin_cpu_supports("sse4.2")) return InstructionSet::Baseline;
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi") ||
+      !__builtin_cpu_supports("bmi2"))
     return InstructionSet::Sse4;
   const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");

@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "onnx/data_location.h"
 #include "onnx/messages.h"
 #include "onnx/wire.h"
 #include "ops/convert.h"
@@ -96,18 +97,6 @@ uint64_t parse_size(std::string_view key, std::string_view text) {
   return size;
 }
 
-/// With every link followed.
-std::filesystem::path resolved(const std::filesystem::path& path) {
-  std::error_code error;
-  std::filesystem::path real = std::filesystem::canonical(path, error);
-  if (error) fail(ErrorCode::NoSuchFile, "Cannot read '{}': {}", printable(path.string()), error.message());
-  return real;
-}
-
-bool lies_in(const std::filesystem::path& file, const std::filesystem::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
-}
-
 }  // namespace
 
 ConstantPtr TensorReader::read(std::string_view message) {
@@ -191,20 +180,8 @@ Constant TensorReader::read_external(const Stored& stored, DataType type) {
 
 const std::shared_ptr<const MappedFile>& TensorReader::external_file(std::string_view location) {
   const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
-  const std::string shown = printable(location);
-  if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." || shown != location) {
-    fail(ErrorCode::InvalidGraph, "its external data must be a file inside the model's folder, but is at '{}'", shown);
-  }
   if (const auto known = external_files_.find(relative); known != external_files_.end()) return known->second;
-  const std::filesystem::path path = *outside_.folder / relative;
-  const std::filesystem::path real = resolved(path);
-  // In a download cache the model and its data are links into one folder.
-  if (!lies_in(real, resolved(*outside_.folder / ".")) &&
-      !(model_file_ != nullptr && lies_in(real, resolved(model_file_->path()).parent_path()))) {
-    fail(ErrorCode::InvalidGraph,
-         "its external data must be a file inside the model's folder, but '{}' is a link to '{}': copy it there", shown,
-         printable(real.string()));
-  }
+  const auto path = locate_data(*outside_.folder, location, model_file_ != nullptr ? model_file_->path() : "");
   return external_files_.emplace(relative, std::make_shared<const MappedFile>(path)).first->second;
 }
 

@@ -54,28 +54,44 @@ bool ConstantFolder::fold(Graph& graph, Node& node) {
   }
 }
 
+bool ConstantFolder::pays_for_results(const Edge& input) const {
+  const auto credit = credits_.find(input.fact.constant.get());
+  return credit == credits_.end() || (credit->second == Credit::IfDropped && input.sole_user() != nullptr);
+}
+
 bool ConstantFolder::evaluate(Graph& graph, Node& node) {
   const std::optional<int64_t> result_bytes = bytes_of(node.outputs());
   if (!result_bytes) return false;
-  const int64_t growth = std::max<int64_t>(0, *result_bytes - bytes_of(node.inputs()).value_or(0));
+  if (node.op->traits().is_view && node.output()->fact.shape == node.input(0)->fact.shape) {
+    const ConstantPtr same = node.input(0)->fact.constant;
+    if (!pays_for_results(*node.input(0))) credits_[same.get()] = Credit::Spent;
+    graph.make_constant(node.output(), same);
+    graph.remove_node(node);
+    return true;
+  }
+  std::unordered_map<const Constant*, int64_t> payers;
+  int64_t growth = *result_bytes;
+  for (Edge* input : node.inputs()) {
+    if (input != nullptr && pays_for_results(*input))
+      payers[input->fact.constant.get()] = bytes_of({input}).value_or(0);
+  }
+  for (const auto& [constant, bytes] : payers) growth = std::max<int64_t>(0, growth - bytes);
   if (growth > allowance_) return false;
 
-  std::vector<ConstantPtr> results;
-  if (node.op->traits().is_view && node.output()->fact.shape == node.input(0)->fact.shape) {
-    results.push_back(node.input(0)->fact.constant);
-  } else {
-    std::vector<Tensor> loaded(node.inputs().size());
-    std::vector<const Tensor*> inputs;
-    for (const Edge* input : node.inputs()) {
-      inputs.push_back(input != nullptr ? &(loaded[inputs.size()] = input->fact.constant->load()) : nullptr);
-    }
-    std::vector<Fact> facts;
-    for (const Edge* output : node.outputs()) facts.push_back(output != nullptr ? output->fact : Fact());
-    for (Tensor& tensor : evaluate_node(node, inputs, facts))
-      results.push_back(std::make_shared<const Constant>(std::move(tensor)));
+  std::vector<Tensor> loaded(node.inputs().size());
+  std::vector<const Tensor*> inputs;
+  for (const Edge* input : node.inputs()) {
+    inputs.push_back(input != nullptr ? &(loaded[inputs.size()] = input->fact.constant->load()) : nullptr);
   }
+  std::vector<Fact> facts;
+  for (const Edge* output : node.outputs()) facts.push_back(output != nullptr ? output->fact : Fact());
+  std::vector<Tensor> results = evaluate_node(node, inputs, facts);
+  for (const auto& [constant, bytes] : payers) credits_[constant] = Credit::Spent;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (node.output(i) != nullptr) graph.make_constant(node.output(i), results[i]);
+    if (node.output(i) == nullptr) continue;
+    const auto result = std::make_shared<const Constant>(std::move(results[i]));
+    credits_[result.get()] = Credit::IfDropped;
+    graph.make_constant(node.output(i), result);
   }
   graph.remove_node(node);
   allowance_ -= growth;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <unordered_map>
 
 #include "base/limits.h"
 #include "graph/graph.h"
@@ -15,7 +16,12 @@ class ConstantFolder {
 
  private:
   bool evaluate(Graph& graph, Node& node);
+  bool pays_for_results(const Edge& input) const;
 
+  /// A constant's bytes pay for a result once. The model's own do so even while they are in use, so that a tied
+  /// embedding of any size can be transposed; a folded one only if it is then dropped.
+  enum class Credit : uint8_t { IfDropped, Spent };
+  std::unordered_map<const Constant*, Credit> credits_;
   int64_t allowance_ = kMostFoldedBytes;
 };
 

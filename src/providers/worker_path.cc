@@ -1,6 +1,7 @@
 #include "providers/worker_path.h"
 
 #include <dlfcn.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <string_view>
@@ -20,7 +21,11 @@ std::vector<std::filesystem::path> worker_locations() {
   std::error_code error;
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
   if (!error) locations.push_back(program.parent_path() / kName);
-  if (!kBuildFolder.empty()) locations.push_back(std::filesystem::path(kBuildFolder) / kName);
+  if (kBuildFolder.empty()) return locations;
+  // Once a build under /tmp is deleted, anybody could put a program there.
+  const std::filesystem::path built = std::filesystem::path(kBuildFolder) / kName;
+  struct stat file = {};
+  if (lstat(built.c_str(), &file) != 0 || file.st_uid == 0 || file.st_uid == geteuid()) locations.push_back(built);
   return locations;
 }
 

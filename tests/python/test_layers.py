@@ -70,6 +70,12 @@ def test_no_include_points_the_wrong_way():
     assert wrong_includes(ROOT) == []
 
 
+def test_placement_knows_only_the_providers_interface():
+    headers = {header for file, header in includes(ROOT) if file.is_relative_to("src/placement")}
+    beyond = {header for header in headers if header.parts[1] in ("providers", "onnx", "engine", "kernels")}
+    assert beyond == {Path("src/providers/provider.h")}
+
+
 def test_one_file_alone_knows_the_providers():
     outsiders = {file for file, header in includes(ROOT) if provider_of(header) not in (None, provider_of(file))}
     assert len(outsiders) == 1, outsiders

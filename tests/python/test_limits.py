@@ -111,11 +111,18 @@ def test_too_much_is_refused(run_capped, name):
     assert phrase in result.stderr
 
 
-def test_folding_stops_before_it_fills_the_memory(run_capped):
-    """Three gigabytes of constants, of which a run needs one at a time."""
+GROWING = {
+    "fresh": lambda i: filled(f"c{i}", 2**25 + i),
+    "from the last": lambda i: [node("Neg", f"c{i - 1}", f"c{i}")] if i else filled("c0", 2**25),
+}
+
+
+@pytest.mark.parametrize("how", GROWING)
+def test_folding_stops_before_it_fills_the_memory(run_capped, how):
+    """Three gigabytes of constants, of which a run needs two at a time."""
     nodes = []
     for i in range(24):
-        nodes += [*filled(f"c{i}", 2**25 + i), node("Gather", f"c{i} index", f"y{i}")]
+        nodes += [*GROWING[how](i), node("Gather", f"c{i} index", f"y{i}")]
     source = model(nodes, [helper.make_tensor_value_info("index", TensorProto.INT64, [])], [f"y{i}" for i in range(24)])
     result = run_capped(source, resident=resource.RLIM_INFINITY)
     assert result.returncode == 0, result.stderr

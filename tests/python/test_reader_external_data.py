@@ -63,6 +63,34 @@ def test_links_as_in_a_download_cache(tmp_path):
     assert_same(turnout.InferenceSession(snapshot / "model.onnx").run(None, {})[0], -WEIGHTS)
 
 
+@pytest.mark.parametrize("shared", ["data", "model.onnx", "data model.onnx"])
+def test_links_into_the_shared_store_of_hugging_faces_cache(tmp_path, shared):
+    blobs, snapshot = tmp_path / "models--a--b/blobs", tmp_path / "models--a--b/snapshots/main/onnx"
+    blobs.mkdir(parents=True)
+    snapshot.mkdir(parents=True)
+    (blobs / "data").write_bytes(WEIGHTS.tobytes())
+    negating(blobs, location="data").rename(blobs / "model.onnx")
+    for prefix, name in enumerate(["data", "model.onnx"]):
+        (snapshot / name).symlink_to(f"../../../blobs/{name}")
+        if name in shared:
+            (tmp_path / f"blobs/0{prefix}").mkdir(parents=True)
+            (blobs / name).rename(tmp_path / f"blobs/0{prefix}/hash")
+            (blobs / name).symlink_to(f"../../blobs/0{prefix}/hash")
+    assert_same(turnout.InferenceSession(snapshot / "model.onnx").run(None, {})[0], -WEIGHTS)
+
+
+@pytest.mark.parametrize("target", ["../private/key", "../hop"])
+def test_a_linked_model_opens_no_other_folder(tmp_path, target):
+    for name in ("private", "model"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "private/key").write_bytes(WEIGHTS.tobytes())
+    (tmp_path / "hop").symlink_to("private/key")
+    (tmp_path / "model/data").symlink_to(target)
+    (tmp_path / "model/model.onnx").symlink_to(negating(tmp_path, location="data"))
+    with pytest.raises(turnout.InvalidGraph, match="is a link to"):
+        turnout.InferenceSession(tmp_path / "model/model.onnx")
+
+
 @pytest.mark.parametrize(("link", "target", "location"), [("data", "../data", "data"), ("up", "..", "up/data")])
 def test_a_link_that_leads_out_of_the_folder(tmp_path, link, target, location):
     """An archive can hold one."""

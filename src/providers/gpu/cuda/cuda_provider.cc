@@ -68,12 +68,7 @@ class CudaVendor final : public Vendor {
   }
 
  private:
-  static void check(int status) {
-    if (status == Cublas::kOutOfMemory)
-      throw ProviderError(ProviderCause::OutOfMemory, "the GPU is out of memory (cuBLAS status 3)");
-    if (status != 0)
-      throw ProviderError(ProviderCause::Lost, fmt::format("a matrix product failed (cuBLAS status {})", status));
-  }
+  static void check(int status) { check_blas("cuBLAS", status, Cublas::kOutOfMemory); }
 
   const Api& api_ = Api::get();
   int ordinal_;

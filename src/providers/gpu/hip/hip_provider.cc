@@ -48,12 +48,7 @@ class HipVendor final : public Vendor {
   }
 
  private:
-  static void check(int status) {
-    if (status == Hipblas::kOutOfMemory)
-      throw ProviderError(ProviderCause::OutOfMemory, "the GPU is out of memory (hipBLAS status 2)");
-    if (status != 0)
-      throw ProviderError(ProviderCause::Lost, fmt::format("a matrix product failed (hipBLAS status {})", status));
-  }
+  static void check(int status) { check_blas("hipBLAS", status, Hipblas::kOutOfMemory); }
 
   const Api& api_ = Api::get();
   int ordinal_;

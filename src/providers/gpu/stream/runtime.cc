@@ -51,4 +51,12 @@ ProviderStatus Runtime::discover() const {
           .notes = {fmt::format("The library in use is {}.", file.name())}};
 }
 
+void check_blas(std::string_view library, int status, int out_of_memory) {
+  if (status == 0) return;
+  const bool is_full = status == out_of_memory;
+  throw ProviderError(is_full ? ProviderCause::OutOfMemory : ProviderCause::Lost,
+                      fmt::format("{} ({} status {})", is_full ? "the GPU is out of memory" : "a matrix product failed",
+                                  library, status));
+}
+
 }  // namespace turnout::gpu

@@ -50,4 +50,7 @@ struct Runtime : Library, RuntimeCalls {
   std::span<const Meaning> meanings;
 };
 
+/// Throws for any status of a vendor's BLAS but 0.
+void check_blas(std::string_view library, int status, int out_of_memory);
+
 }  // namespace turnout::gpu
