@@ -26,6 +26,10 @@ if(TURNOUT_SANITIZER)
   # The vector kernels rely on inlining.
   file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cc)
   set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O1)
+  # Unrolled, for every instruction set and with every check, one of these files would take ten minutes.
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -DTURNOUT_UNROLL=
+               "-DHWY_DISABLED_TARGETS=(~(HWY_AVX2|HWY_SCALAR|HWY_EMU128|HWY_NEON))"
+               $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=undefined,fuzzer-no-link>)
 endif()
 turnout_warnings(turnout)
 turnout_unity(turnout)

@@ -1,6 +1,7 @@
 #include "mutator.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>

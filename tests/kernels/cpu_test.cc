@@ -78,7 +78,9 @@ TEST(InstructionSets, TheWidestIsChosenAtRunTime) {
   for (const auto& [name, target] : sets) EXPECT_LE(sets.at(chosen), target) << name;
 #if defined(__x86_64__)
   EXPECT_EQ(sets.contains("AVX2"), __builtin_cpu_supports("avx2") != 0);
+#ifndef TURNOUT_EXACT_ALLOCATIONS  // AddressSanitizer's build has no other vectors.
   EXPECT_EQ(sets.contains("AVX3"), __builtin_cpu_supports("avx512bw") != 0);
+#endif
 #elif defined(__aarch64__)
   EXPECT_TRUE(chosen.starts_with("NEON")) << chosen;
 #endif

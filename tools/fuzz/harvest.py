@@ -1,5 +1,6 @@
 """A pytest plugin that saves the small models which the tests build, as seeds: `-p tools.fuzz.harvest --seeds DIR`."""
 
+import contextlib
 import hashlib
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ def with_constants(content: bytes, feeds: dict[str, Any]) -> bytes:
 
 
 def pytest_addoption(parser: Any) -> None:
-    parser.addoption("--seeds", type=Path)
+    parser.addoption("--seeds", type=lambda text: Path(text).absolute())
 
 
 def pytest_configure(config: Any) -> None:
@@ -43,7 +44,8 @@ def pytest_configure(config: Any) -> None:
 
     def run_and_save(self: Any, output_names: Any, input_feed: Any, *arguments: Any, **options: Any) -> Any:
         results = run(self, output_names, input_feed, *arguments, **options)
-        save(with_constants(self.seed, input_feed))
+        with contextlib.suppress(Exception):  # Some tests damage a model beyond what onnx reads.
+            save(with_constants(self.seed, input_feed))
         return results
 
     session.__init__, session.run = create_and_save, run_and_save
