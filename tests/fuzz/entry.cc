@@ -55,6 +55,12 @@ std::string_view as_text(const uint8_t* data, size_t size) { return {reinterpret
 // NOLINTBEGIN(readability-identifier-naming, readability-non-const-parameter)
 extern "C" {
 
+// The fake stacks that this check needs are swept at every exception, which takes most of the time.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+[[gnu::visibility("default")]] const char* __asan_default_options() {
+  return "detect_stack_use_after_return=0:handle_abort=1";
+}
+
 size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
 
 int LLVMFuzzerInitialize(int* count, char*** arguments) {

@@ -51,12 +51,14 @@ def main() -> int:
         limits = [
             "-max_len=8192",
             "-timeout=5",
+            "-entropic=0",  # Its bookkeeping would cost ten times the runs.
             "-malloc_limit_mb=512",
-            f"-max_total_time={arguments.minutes * 60:.0f}",
         ]
-        keep_going = [f"-fork={arguments.jobs}", "-ignore_crashes=1", f"-artifact_prefix={findings}/{target}-"]
-        seeds = seeds_for(target, arguments.build, fuzzer)
-        subprocess.run([fuzzer, f"--target={target}", *limits, *keep_going, corpus, seeds], check=False)
+        command = [fuzzer, f"--target={target}", *limits, f"-artifact_prefix={findings}/{target}-"]
+        if not any(corpus.iterdir()):
+            subprocess.run([*command, "-merge=1", corpus, seeds_for(target, arguments.build, fuzzer)], check=True)
+        keep_going = [f"-fork={arguments.jobs}", "-ignore_crashes=1", f"-max_total_time={arguments.minutes * 60:.0f}"]
+        subprocess.run([*command, *keep_going, corpus], check=False)
     faults = sorted(path for path in findings.iterdir() if path.name.split("-")[1] in ("crash", "leak", "oom"))
     for path in faults:
         print(f"{fuzzer} --target={path.name.split('-')[0]} {path}")
