@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from tools.models import model_path
@@ -106,21 +107,24 @@ def check_cmake(build: Path) -> None:
     require(len(run("out/run_model", model_path("resnet18")).split()) == 1000, "The example printed no 1000 scores.")
 
 
+# Each is given the build folder.
+WAYS: dict[str, Callable[[Path], object]] = {
+    "wheel": lambda _: check_wheel(),
+    "cmake": check_cmake,
+    "sdist": lambda _: pip_install(only("*.tar.gz")),
+    "git": lambda _: pip_install(f"git+{ROOT.as_uri()}"),
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.check_install", description=__doc__)
-    ways = {
-        "wheel": check_wheel,
-        "cmake": lambda: check_cmake(arguments.build),
-        "sdist": lambda: pip_install(only("*.tar.gz")),
-        "git": lambda: pip_install(f"git+{ROOT.as_uri()}"),
-    }
-    parser.add_argument("--only", nargs="+", choices=ways, default=list(ways))
+    parser.add_argument("--only", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--build", type=lambda text: Path(text).absolute(), default=ROOT / "build")
     arguments = parser.parse_args()
     for way in arguments.only:
         with tempfile.TemporaryDirectory(prefix="turnout-install-") as folder:
             os.chdir(folder)
-            ways[way]()
+            WAYS[way](arguments.build)
             os.chdir(ROOT)
         print(f"{way}: works", flush=True)
 
