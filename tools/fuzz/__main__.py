@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 TARGETS = ["reader", "run", "arrays", "messages"]
-SEEDING_TESTS = "backend or differential or operators or narrow or test_reader or edge_cases or writer or findings"
+SEEDING_TESTS = "backend or differential or operators or narrow or test_reader or edge_cases or writer"
 
 
 def write_arrays(folder: Path) -> None:
