@@ -124,7 +124,8 @@ void winograd(Builder& b) {
   // The terms at Winograd's points are some times larger than those of the plain sum. For F(4,5), the norms of the
   // three transforms' rows make that 5.5.
   const bool has_eight_points = weights[2] > 3 || weights.back() > 3;
-  b.magnitude = (has_eight_points ? 5.5 : 4) * std::sqrt(static_cast<double>(element_count(weights) / weights[0]));
+  const int64_t terms = element_count(weights) / weights[0];
+  b.magnitude = (has_eight_points ? 5.5 : 4) * std::sqrt(static_cast<double>(terms));
 }
 
 /// Large enough to be shared among threads.
