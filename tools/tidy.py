@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,6 +19,8 @@ COMMAND = [
     "--extra-arg=-fno-caret-diagnostics",
     "--extra-arg=-fdelayed-template-parsing",
 ]
+# Clang refuses GCC's options for scheduling instructions.
+GCC_ONLY = re.compile(r" -fsched[\w-]+")
 
 
 def sources_of(unit: Path) -> set[Path]:
@@ -34,8 +37,8 @@ def main() -> int:
     arguments = parser.parse_args()
 
     wanted = {source.resolve() for source in arguments.sources}
-    entries = json.loads((arguments.build / "compile_commands.json").read_text())
-    every_unit = {Path(entry["directory"], entry["file"]) for entry in entries}
+    commands = GCC_ONLY.sub("", (arguments.build / "compile_commands.json").read_text())
+    every_unit = {Path(entry["directory"], entry["file"]) for entry in json.loads(commands)}
     units = {unit: sources for unit in every_unit if (sources := sources_of(unit) & wanted)}
     if uncovered := wanted.difference(*units.values()):
         for source in sorted(uncovered):
@@ -43,14 +46,15 @@ def main() -> int:
         return 1
 
     def check(unit: Path) -> bool:
-        command = [*COMMAND, "-p", str(arguments.build), str(unit)]
+        command = [*COMMAND, "-p", database, str(unit)]
         result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
         print(result.stdout, end="", flush=True)
         return result.returncode == 0
 
     # The largest go first, so that no core waits long at the end.
     order = sorted(units, key=lambda unit: -sum(source.stat().st_size for source in units[unit]))
-    with ThreadPoolExecutor(arguments.jobs) as pool:
+    with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(arguments.jobs) as pool:
+        Path(database, "compile_commands.json").write_text(commands)
         passed = list(pool.map(check, order))
     return 0 if all(passed) else 1
 
