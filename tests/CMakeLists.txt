@@ -5,8 +5,13 @@ file(GLOB shared_sources CONFIGURE_DEPENDS support/*.cc kernels/*cases.cc)
 add_library(turnout_test_support STATIC ${shared_sources})
 target_include_directories(turnout_test_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(turnout_test_support PUBLIC Turnout::turnout GTest::gtest_main ${TURNOUT_FMT})
-# Test code is mostly set-up, and compiles twice as fast like this.
-target_compile_options(turnout_test_support PUBLIC $<$<NOT:$<BOOL:${TURNOUT_SANITIZER}>>:-O1>)
+if(TURNOUT_SANITIZER)
+  set(storm_runs 800)
+else()
+  set(storm_runs 2000)
+  # Test code is mostly set-up, and compiles twice as fast like this.
+  target_compile_options(turnout_test_support PUBLIC -O1)
+endif()
 turnout_warnings(turnout_test_support)
 turnout_unity(turnout_test_support)
 

@@ -12,6 +12,6 @@ turnout_unity(turnout_storm)
 
 set(environment XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/doubles/cuda
                 TSAN_OPTIONS=halt_on_error=1)
-add_test(NAME Storm.Short COMMAND turnout_storm $<IF:$<BOOL:${TURNOUT_SANITIZER}>,800,2000> 1)
+add_test(NAME Storm.Short COMMAND turnout_storm ${storm_runs} 1)
 add_test(NAME Storm.Long COMMAND turnout_storm 10000 2 CONFIGURATIONS Long)
 set_tests_properties(Storm.Short Storm.Long PROPERTIES ENVIRONMENT "${environment}" LABELS double TIMEOUT 900)
