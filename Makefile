@@ -51,6 +51,8 @@ test-races:
 	cmake --build $(BUILD)/thread -j $(JOBS) --target turnout_storm
 	ctest --test-dir $(BUILD)/thread/tests/storm --output-on-failure
 
+# LLVM 16 misreads the bounds of some loaded libraries' thread-local blocks, and then crashes in its search for leaks.
+test-memory: export ASAN_OPTIONS := intercept_tls_get_addr=0
 test-memory:
 	@tools/setup.sh base test clang
 	@$(CLANG) $(MAKE) --no-print-directory configure BUILD=$(BUILD)/address \
