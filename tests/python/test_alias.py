@@ -172,6 +172,15 @@ def test_a_pickle_carries_the_wishes_and_not_the_devices(opencl, tmp_path, monke
     assert pickle.loads(pickle.dumps(run_options)).terminate
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with SIGINT ignored, and Python then leaves it so."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("isolate", [False, True])
 @pytest.mark.parametrize("options", [None, turnout.RunOptions()])
 def test_ctrl_c_interrupts_a_long_run(isolate, options):
