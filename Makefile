@@ -11,6 +11,8 @@ WERROR ?= $(if $(CI),ON,OFF)
 GPU_PYTHON ?= python3
 
 PYTHON := .venv/bin/python
+# Seconds for each test.
+CTEST := ctest --timeout 900
 CLANG := CC=clang-16 CXX=clang++-16
 # Every folder but those that hold other projects' code, so that a new one cannot escape the linters.
 BUILD_FOLDERS = $(dir $(wildcard */CMakeCache.txt))
@@ -42,14 +44,14 @@ demo: configure
 test:
 	@tools/setup.sh base test
 	@$(MAKE) --no-print-directory build
-	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
+	$(CTEST) --test-dir $(BUILD) --output-on-failure -j $(JOBS)
 	$(PYTHON) -m pytest -n $(JOBS) --maxprocesses 4 $(ARGS)
 
 test-races:
 	@tools/setup.sh base test
 	@$(MAKE) --no-print-directory configure BUILD=$(BUILD)/thread CMAKE_ARGS="-DTURNOUT_SANITIZER=thread -DTURNOUT_PYTHON=OFF"
 	cmake --build $(BUILD)/thread -j $(JOBS) --target turnout_storm
-	ctest --test-dir $(BUILD)/thread/tests/storm --output-on-failure
+	$(CTEST) --test-dir $(BUILD)/thread/tests/storm --output-on-failure
 
 # LLVM 16 misreads the bounds of some loaded libraries' thread-local blocks, and then crashes in its search for leaks.
 test-memory: export ASAN_OPTIONS := intercept_tls_get_addr=0
@@ -58,13 +60,13 @@ test-memory:
 	@$(CLANG) $(MAKE) --no-print-directory configure BUILD=$(BUILD)/address \
 	  CMAKE_ARGS="-DTURNOUT_SANITIZER=address,undefined -DTURNOUT_PYTHON=OFF"
 	cmake --build $(BUILD)/address -j $(JOBS) --target turnout_tests turnout_placement_tests turnout_conformance
-	ctest --test-dir $(BUILD)/address -L 'host|cpu' --output-on-failure --no-tests=error -j $(JOBS)
+	$(CTEST) --test-dir $(BUILD)/address -L 'host|cpu' --output-on-failure --no-tests=error -j $(JOBS)
 
 test-arm64:
 	@tools/setup.sh base arm64
 	cmake -S . -B $(BUILD)/arm64 -G Ninja --log-level=WARNING --toolchain cmake/Arm64.cmake -DTURNOUT_TESTS=ON $(CMAKE_ARGS)
 	cmake --build $(BUILD)/arm64 -j $(JOBS) --target turnout_tests
-	ctest --test-dir $(BUILD)/arm64 -R 'CpuKernels|InstructionSets' --output-on-failure --no-tests=error -j $(JOBS)
+	$(CTEST) --test-dir $(BUILD)/arm64 -R 'CpuKernels|InstructionSets' --output-on-failure --no-tests=error -j $(JOBS)
 
 fuzz:
 	@tools/setup.sh base test clang
@@ -76,7 +78,7 @@ fuzz:
 storm: configure
 	@tools/setup.sh test
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_storm
-	ctest --test-dir $(BUILD)/tests/storm -C Long -R Storm.Long --verbose
+	$(CTEST) --test-dir $(BUILD)/tests/storm -C Long -R Storm.Long --verbose
 
 models:
 	@tools/setup.sh base

@@ -18,6 +18,7 @@ from tools.models.inputs import Feeds
 Run = Callable[[Feeds], Sequence[NDArray[Any]]]
 
 PEERS = ["turnout", "onnxruntime", "openvino"]
+EXACT_PEER = "onnxruntime-exact"
 RUNTIMES = [*PEERS, "turnout-openvino"]
 
 
@@ -36,6 +37,8 @@ def load(runtime: str, path: Path, fixed: Feeds | None, threads: int, callers: i
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     providers: list[Any] = ["CPUExecutionProvider"]
+    if runtime == EXACT_PEER:
+        options.add_session_config_entry("session.x64quantprecision", "1")
     if runtime == "turnout-openvino":
         options.disable_cpu_ep_fallback = True
         providers = [("openvino", {"device_type": "CPU"})]

@@ -2,11 +2,17 @@
 
 import contextlib
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.runtimes import EXACT_PEER
 from bench.worker import RefusedError, Worker
 from bench.workloads import Workload
+from tools.models import samples
 from tools.models.inputs import relative_error
 
 
@@ -15,11 +21,15 @@ class Result:
     workload: Workload
     threads: int
     seconds: dict[str, float]  # by runtime: the median over rounds of each round's median
-    errors: dict[str, float]  # by peer: the largest relative L2 difference from the first runtime's outputs
+    errors: dict[str, float]  # by judge: the largest relative L2 difference from the first runtime's outputs
 
     @property
     def own_seconds(self) -> float:
         return next(iter(self.seconds.values()))
+
+    @property
+    def peers(self) -> list[str]:
+        return list(self.seconds)[1:]
 
     @property
     def agrees(self) -> bool:
@@ -28,7 +38,7 @@ class Result:
     @property
     def ratio(self) -> float:
         """Against the fastest peer."""
-        return min((self.seconds[peer] for peer in self.errors), default=self.own_seconds) / self.own_seconds
+        return min((self.seconds[peer] for peer in self.peers), default=self.own_seconds) / self.own_seconds
 
 
 def in_turns(names: Iterable[str], rounds: int, measure_one: Callable[[str], float]) -> dict[str, float]:
@@ -55,12 +65,17 @@ def measure(workload: Workload, runtimes: list[str], threads: int, seconds: floa
         times = in_turns(
             workers, rounds, lambda name: statistics.median(workers[name].take_turn(seconds / rounds).run_seconds)
         )
-    ours, *peers = workers
-    return Result(workload, threads, times, {peer: _difference(workers[ours], workers[peer]) for peer in peers})
+    ours, *judges = workers
+    if workload.is_quantized:
+        judges = [EXACT_PEER]
+        workers[EXACT_PEER] = Worker(EXACT_PEER, workload, threads)
+        workers[EXACT_PEER].close()
+    errors = {name: difference(workload, workers[ours].start.outputs, workers[name].start.outputs) for name in judges}
+    return Result(workload, threads, times, errors)
 
 
-def _difference(ours: Worker, theirs: Worker) -> float:
-    pairs = zip(ours.start.outputs, theirs.start.outputs, strict=True)
-    errors = [relative_error(a, b) if a.shape == b.shape else float("inf") for a, b in pairs]
+def difference(workload: Workload, ours: Sequence[NDArray[Any]], theirs: Sequence[NDArray[Any]]) -> float:
+    view = samples.spectrum if workload.is_speech else np.asarray
+    errors = [relative_error(view(a), view(b)) for a, b in zip(ours, theirs, strict=True)]
     # max() would drop a NaN.
     return max(error if error >= 0 else float("inf") for error in errors)

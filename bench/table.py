@@ -37,6 +37,6 @@ def print_markdown(groups: Mapping[str, Sequence[Result]]) -> None:
 
 
 def _cells(result: Result) -> str:
-    peer = min(result.errors, key=result.seconds.__getitem__, default="")
+    peer = min(result.peers, key=result.seconds.__getitem__, default="")
     milliseconds = result.own_seconds * 1e3
     return f"{milliseconds:.{'0f' if milliseconds >= 100 else '3g'}} | {result.ratio:.2f} | {peer}"

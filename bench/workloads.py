@@ -52,6 +52,11 @@ class Workload:
     length: int | None = None  # in tokens; None for an image model
     tolerance: float = 1e-4  # of the outputs, between runtimes
     generates: int = 0  # tokens, in each timed run
+    # The peers cut corners on it: without VNNI their integer sums saturate, and OpenVINO rounds activations unasked. So
+    # the first runtime is held against onnxruntime with exact sums, which is not timed.
+    is_quantized: bool = False
+    # Rounding decides the phases of its sound, so the magnitudes of its spectrum are compared.
+    is_speech: bool = False
 
     @property
     def name(self) -> str:
@@ -90,21 +95,24 @@ OTHERS = (
     Workload("whisper_encoder"),
     Workload("whisper_decoder", 1, 32),
     *map(Workload, ("vit", "detr", "piper", "magika", "rapidocr_det", "rapidocr_rec")),
-    # Rounding decides its phases, so only the sound's length and rough size can agree. Its test compares more closely.
-    Workload("kokoro", tolerance=1.5),
+    Workload("kokoro", tolerance=0.15, is_speech=True),
     Workload("minilm_optimized", 1, 128),
     *(Workload(name, batch) for name in derived.PIPELINES for batch in (1, 256)),
 )
-# A last bit decides which level an activation is rounded to, and without VNNI the peers' sums saturate.
-ROUNDED = 0.3
+# Where activations are rounded, a last bit decides to which level, and later layers spread that.
 QUANTIZED = (
-    *(Workload(name, 1, 128, ROUNDED) for name in ("minilm_int8", "bert_base_int8", "minilm_q4", "minilm_q4_int8")),
+    Workload("minilm_int8", 1, 128, 0.06, is_quantized=True),
+    Workload("bert_base_int8", 1, 128, 0.15, is_quantized=True),
+    Workload("minilm_q4", 1, 128, is_quantized=True),
+    Workload("minilm_q4_int8", 1, 128, 0.03, is_quantized=True),
     Workload("minilm_fp16", 1, 128, tolerance=5e-3),
-    *(Workload(name, tolerance=ROUNDED) for name in ("resnet18_qdq", "resnet18_qoperator", "mobilenetv2_qdq")),
+    *(Workload(name, tolerance=0.03, is_quantized=True) for name in ("resnet18_qdq", "resnet18_qoperator")),
+    Workload("mobilenetv2_qdq", tolerance=0.1, is_quantized=True),
 )
 GENERATION = (
     Workload("gpt2", generates=32),
-    *(Workload(name, tolerance=ROUNDED, generates=32) for name in ("gpt2_q4", "gpt2_q4_int8")),
+    Workload("gpt2_q4", generates=32, is_quantized=True),
+    Workload("gpt2_q4_int8", tolerance=0.01, generates=32, is_quantized=True),
 )
 GROUPS = {
     "The eight": STANDARD,

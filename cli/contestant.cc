@@ -64,7 +64,7 @@ class Measurement {
     figures_["load_ms"] = milliseconds_of(Stopwatch::now() - start);
     inputs_ = gather_inputs(*session_, given, arguments.dimensions());
     start = Stopwatch::now();
-    session_->run(inputs_);
+    run_with_made_up(*session_, inputs_, given.size());
     figures_["first_run_ms"] = milliseconds_of(Stopwatch::now() - start);
     let_it_settle(*session_, inputs_);
     figures_["ran"] = where_it_ran(*session_);

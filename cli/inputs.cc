@@ -113,4 +113,25 @@ std::vector<Input> gather_inputs(const Session& session, std::vector<Input> inpu
   return inputs;
 }
 
+std::vector<Value> run_with_made_up(const Session& session, const std::vector<Input>& inputs, size_t given,
+                                    const std::vector<std::string>& outputs) {
+  try {
+    return session.run(inputs, outputs);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Provider || given == inputs.size()) throw;
+    std::vector<std::string> made_up;
+    for (const Input& input : std::span(inputs).subspan(given)) {
+      made_up.push_back(input.value.is_tensor()
+                            ? fmt::format("{} [{}]", input.name, fmt::join(input.value.tensor().shape(), ", "))
+                            : input.name);
+    }
+    throw Error(
+        error.code(),
+        fmt::format("{}\nThese inputs were made up, and may not suit the model: {}. Give real ones with --input "
+                    "NAME=FILE.npy, or sizes with --dim NAME=SIZE.",
+                    error.what(), fmt::join(made_up, ", ")),
+        error.node());
+  }
+}
+
 }  // namespace turnout::cli

@@ -90,7 +90,7 @@ void run(const RunArguments& arguments) {
     for (const ValueInfo& info : session.outputs()) names.push_back(info.name);
   }
   const Clock::time_point run_start = Clock::now();
-  const std::vector<Value> outputs = session.run(inputs, names);
+  const std::vector<Value> outputs = run_with_made_up(session, inputs, given.size(), names);
   report["run_ms"] = milliseconds_since(run_start);
 
   for (const ProviderChoice& provider : session.providers()) report["providers"].push_back(provider.name);

@@ -1,6 +1,7 @@
 // turnout verify: a provider's results against the plain evaluators', or against files.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/App.hpp>
 #include <algorithm>
@@ -33,6 +34,8 @@ struct Sample {
   std::string source;
   std::vector<Input> inputs;
   std::vector<Input> expected;
+  /// The inputs after these are made up.
+  size_t given = inputs.size();
 };
 
 /// input_0.pb and so on, in the model's order.
@@ -65,14 +68,14 @@ std::vector<Sample> samples_in(const fs::path& folder, const Session& session) {
 }
 
 Sample sample_from_arguments(const VerifyArguments& arguments, const Session& session) {
-  Sample sample = {"the given files",
-                   gather_inputs(session, arguments.model.given_inputs(), arguments.model.dimensions()),
-                   read_named_files(arguments.expected, "--expect")};
+  const std::vector<Input> given = arguments.model.given_inputs();
+  Sample sample = {"the given files", gather_inputs(session, given, arguments.model.dimensions()),
+                   read_named_files(arguments.expected, "--expect"), given.size()};
   if (!sample.expected.empty()) return sample;
   sample.source = "the CPU's plain evaluators";
   const Session plain(arguments.model.path(),
                       {.providers = {{"cpu", {{"plain", "1"}}}}, .optimization = OptimizationLevel::None});
-  for (Value& value : plain.run(sample.inputs))
+  for (Value& value : run_with_made_up(plain, sample.inputs, sample.given))
     sample.expected.push_back({plain.outputs()[sample.expected.size()].name, std::move(value)});
   return sample;
 }
@@ -118,16 +121,26 @@ std::string finding_of(const Json& entry) {
 
 void print_verdict(const Json& report) {
   fmt::print("ran {}\n", report["ran"].get<std::string>());
+  bool is_random = false;
   for (const Json& output : report["outputs"]) {
+    if (output.contains("random_nodes")) {
+      is_random = true;
+      fmt::print("RANDOM {} cannot be compared, since it depends on {}\n", printable(output["name"]),
+                 printable(fmt::to_string(fmt::join(output["random_nodes"].get<std::vector<std::string>>(), ", "))));
+      continue;
+    }
     fmt::print("{}  {} against {}: {}\n",
                output["agrees"] == true ? painted("ok   ", Colour::Green) : painted("WRONG", Colour::Red),
                printable(output["name"]), output["against"].get<std::string>(), finding_of(output));
   }
-  if (report["agrees"] == true) return;
+  if (report["agrees"] == true) {
+    if (is_random) fmt::print("Every other node agrees with the plain evaluators, given their inputs.\n");
+    return;
+  }
   const Json& node = report["first_wrong_node"];
   if (node.is_null()) {
     fmt::print(
-        "Every node agrees with the plain evaluators. So the model draws random numbers or amplifies rounding, or "
+        "Every node agrees with the plain evaluators. So the model amplifies rounding, or "
         "the expected values are of another model.\n");
     return;
   }
@@ -149,11 +162,13 @@ void verify(const VerifyArguments& arguments) {
 
   Json report = {
       {"version", 1}, {"agrees", true}, {"ran", ""}, {"outputs", Json::array()}, {"first_wrong_node", nullptr}};
+  const auto random = random_outputs(arguments.model.path(), options);
   const Sample* failed = nullptr;
+  const Sample* undecided = nullptr;
   for (const Sample& sample : samples) {
     std::vector<std::string> names;
     for (const Input& output : sample.expected) names.push_back(output.name);
-    std::vector<Value> results = session.run(sample.inputs, names);
+    std::vector<Value> results = run_with_made_up(session, sample.inputs, sample.given, names);
     if (session.placement().is_measuring) {
       let_it_settle(session, sample.inputs);
       results = session.run(sample.inputs, names);
@@ -161,15 +176,21 @@ void verify(const VerifyArguments& arguments) {
     for (size_t i = 0; i < names.size(); ++i) {
       Json entry = {{"name", names[i]}, {"against", sample.source}};
       entry.update(json_of(difference_between(results[i], sample.expected[i].value), arguments.tolerance));
+      if (entry["agrees"] == false && random.contains(names[i])) {
+        entry.update({{"agrees", nullptr}, {"random_nodes", random.at(names[i])}});
+        undecided = &sample;
+      }
       if (entry["agrees"] == false && failed == nullptr) failed = &sample;
       report["outputs"].push_back(std::move(entry));
     }
   }
   report["ran"] = where_it_ran(session);
-  report["agrees"] = failed == nullptr;
-  if (failed != nullptr) report["first_wrong_node"] = blame(arguments, options, *failed);
+  // Where chance hides the outputs, the nodes are checked one by one instead.
+  if (const Sample* suspect = failed != nullptr ? failed : undecided)
+    report["first_wrong_node"] = blame(arguments, options, *suspect);
+  report["agrees"] = failed == nullptr && report["first_wrong_node"].is_null();
   arguments.json ? fmt::print("{}\n", dump(report, 2)) : print_verdict(report);
-  if (failed != nullptr) throw std::runtime_error("the outputs differ");
+  if (report["agrees"] == false) throw std::runtime_error("the outputs differ");
 }
 
 }  // namespace

@@ -25,11 +25,8 @@ std::string where_it_ran(const Session& session) {
   std::string text;
   for (size_t i = 0; i < health.size(); ++i) {
     const ListedProvider& provider = placement.providers[i];
-    double work = 0;
-    for (const PlacedNode& node : placement.nodes)
-      work += node.provider == provider.name && node.device_id == provider.device_id ? node.work : 0;
-    if (i != 0 && work == 0) continue;
-    text += fmt::format("{}{:.0f}% on {} ({})", text.empty() ? "" : ", ", total > 0 ? 100 * work / total : 100,
+    if (i != 0 && provider.work == 0) continue;
+    text += fmt::format("{}{:.0f}% on {} ({})", text.empty() ? "" : ", ", total > 0 ? 100 * provider.work / total : 100,
                         provider.label, provider.detail);
   }
   return text;

@@ -29,6 +29,8 @@ struct PlacedNode {
   /// Positions in Placement::nodes: of the If or Loop whose body holds it, or -1; and of the nodes that it reads from.
   int parent = -1;
   std::vector<int> sources;
+  /// Of a node that is split into parts, the work of those that another provider has.
+  double work_elsewhere = 0;
 };
 
 /// A value that moves between two providers' memories in a run. The caller's own is the CPU's.
@@ -51,6 +53,8 @@ struct ListedProvider {
   std::vector<std::string> reduced_precision;
   /// The listed providers that are not usable, and whose place it takes.
   std::vector<std::string> stands_in_for;
+  /// An estimate of all that it computes, in arithmetic operations.
+  double work = 0;
 };
 
 /// What "auto" found for one provider, on one call's inputs.

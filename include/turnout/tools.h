@@ -48,6 +48,11 @@ struct WrongNode {
 std::optional<WrongNode> find_wrong_node(const std::filesystem::path& model, const SessionOptions& options,
                                          const std::vector<Input>& inputs, std::optional<double> tolerance = {});
 
+/// For each output that depends on random nodes without a seed, those nodes, as "RandomNormal 'name'". No two runs
+/// agree on such an output.
+std::map<std::string, std::vector<std::string>> random_outputs(const std::filesystem::path& model,
+                                                               const SessionOptions& options = {});
+
 struct OptimizeOptions {
   /// Stores large float32 weights as float16. The arithmetic stays float32.
   bool half_weights = false;

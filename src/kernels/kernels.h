@@ -49,11 +49,11 @@ struct VectorKernels {
   void (*softmax_tile)(const SoftmaxTile& tile);
 
   void (*depthwise_row)(const WindowRow& row, const DepthwiseWeights& weights);
-  void (*winograd_input)(WinogradKind kind, const WinogradInput& tile);
+  TileEnergy (*winograd_input)(WinogradKind kind, const WinogradInput& tile);
   void (*winograd_output)(WinogradKind kind, const WinogradOutput& tile);
   void (*max_pool_row)(const WindowRow& row);
-  /// `factors` has one entry for each pixel of the output row.
-  void (*average_pool_row)(const WindowRow& row, const float* factors);
+  /// `divisors` has one entry for each pixel of the output row.
+  void (*average_pool_row)(const WindowRow& row, const float* divisors);
 
   /// NaN becomes the lowest byte.
   void (*quantize)(const float* x, int64_t count, ByteScale to, uint8_t* y);

@@ -12,7 +12,7 @@ namespace turnout::HWY_NAMESPACE {
 namespace {
 
 template <bool kAverage>
-HWY_INLINE void pool_row(const WindowRow row, const float* factors) {
+HWY_INLINE void pool_row(const WindowRow row, const float* divisors) {
   const int64_t channels = row.channels;
   const int64_t step = row.dilation * channels;
   for (int64_t pixel = 0; pixel < row.output_width; ++pixel) {
@@ -30,14 +30,14 @@ HWY_INLINE void pool_row(const WindowRow row, const float* factors) {
           total = kAverage ? hn::Add(total, x) : maximum(total, x);
         }
       }
-      if constexpr (kAverage) total = hn::Mul(total, splat(factors[pixel]));
+      if constexpr (kAverage) total = hn::Div(total, splat(divisors[pixel]));
       store_up_to(total, row.output + pixel * channels + channel, count);
     }
   }
 }
 
 void max_pool_row(const WindowRow& row) { pool_row<false>(row, nullptr); }
-void average_pool_row(const WindowRow& row, const float* factors) { pool_row<true>(row, factors); }
+void average_pool_row(const WindowRow& row, const float* divisors) { pool_row<true>(row, divisors); }
 
 }  // namespace
 

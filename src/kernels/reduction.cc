@@ -134,9 +134,10 @@ void normalize_rows(const LayerNormRows& rows) {
       store_up_to(hn::Sub(load_up_to(x + i, length - i), mean), y + i, length - i);
     }
     const float variance = fold_row<Fold::SumSquare>(y, length) / static_cast<float>(length);
-    const Vector factor = hn::Div(splat(1.0F), hn::Sqrt(splat(variance + rows.epsilon)));
+    // A product with the reciprocal would miss exact quotients.
+    const Vector deviation = hn::Sqrt(splat(variance + rows.epsilon));
     for (int64_t i = 0; i < length; i += kLanes) {
-      Vector value = hn::Mul(load_up_to(y + i, length - i), factor);
+      Vector value = hn::Div(load_up_to(y + i, length - i), deviation);
       if (scale != nullptr) value = hn::Mul(value, load_up_to(scale + i, length - i));
       if (bias != nullptr) value = hn::Add(value, load_up_to(bias + i, length - i));
       store_up_to(value, y + i, length - i);

@@ -77,19 +77,32 @@ HWY_INLINE void from_points(const Vector* x, Vector* y) {
 
 // The arguments are copies, so the compiler knows that the stores leave them alone.
 template <WinogradKind kKind>
-void transform_input(const WinogradInput tile) {
+TileEnergy transform_input(const WinogradInput tile) {
   constexpr WinogradForm kForm = kWinogradForms[kKind];
   constexpr int kHeight = kForm.down.points();
   constexpr int kWidth = kForm.across.points();
+  constexpr int kWitnesses = kHeight == 1 ? 2 : kHeight == 4 ? 1 : 4;
+  Vector whole = zero();
+  Vector witnessed[kWitnesses];
+  TURNOUT_UNROLL for (Vector& energy : witnessed) energy = zero();
   for (int64_t next = 0; next < tile.channels; next += kLanes) {
     // The last vector overlaps its neighbour, so none is short.
     const int64_t channel = std::min(next, tile.channels - kLanes);
+    const Vector gain = load(tile.gains + channel);
+    TURNOUT_UNROLL for (int i = 0; i < kWitnesses; ++i) {
+      const Vector value = load(tile.witnesses[i] + channel);
+      witnessed[i] = hn::MulAdd(hn::Mul(value, value), gain, witnessed[i]);
+    }
     Vector halfway[kWidth][kHeight];
+    Vector squares[2] = {zero(), zero()};
     TURNOUT_UNROLL for (int x = 0; x < kWidth; ++x) {
       Vector column[kHeight];
       TURNOUT_UNROLL for (int y = 0; y < kHeight; ++y) column[y] = load(tile.pixels[y * kWidth + x] + channel);
+      TURNOUT_UNROLL for (int y = 0; y < kHeight; ++y) squares[x % 2] =
+          hn::MulAdd(column[y], column[y], squares[x % 2]);
       to_points<kForm.down.outputs, kForm.down.taps>(column, halfway[x]);
     }
+    whole = hn::MulAdd(hn::Add(squares[0], squares[1]), gain, whole);
     float* target = tile.target + channel;
     TURNOUT_UNROLL for (int y = 0; y < kHeight; ++y) {
       Vector row[kWidth];
@@ -99,6 +112,9 @@ void transform_input(const WinogradInput tile) {
       TURNOUT_UNROLL for (int x = 0; x < kWidth; ++x, target += tile.point_stride) store(points[x], target);
     }
   }
+  float weakest = kInfinity;
+  TURNOUT_UNROLL for (const Vector& energy : witnessed) weakest = std::min(weakest, sum_of_lanes(energy));
+  return {sum_of_lanes(whole), weakest};
 }
 
 template <WinogradKind kKind>
@@ -135,10 +151,10 @@ void transform_output(const WinogradOutput tile) {
   }
 }
 
-void winograd_input(WinogradKind kind, const WinogradInput& tile) {
+TileEnergy winograd_input(WinogradKind kind, const WinogradInput& tile) {
   static constexpr std::array kTransforms = {transform_input<kSmallSquare>, transform_input<kLargeSquare>,
                                              transform_input<kShortLine>, transform_input<kLongLine>};
-  kTransforms[kind](tile);
+  return kTransforms[kind](tile);
 }
 
 void winograd_output(WinogradKind kind, const WinogradOutput& tile) {

@@ -41,8 +41,19 @@ struct WinogradInput {
   const float* const* pixels;
   /// At least a vector's.
   int64_t channels;
+  /// For each channel, the weight of its squares in the tile's energy.
+  const float* gains;
+  /// Pixels of the tile, of which each window holds at least one.
+  std::array<const float*, 4> witnesses;
   float* target;
   int64_t point_stride;
+};
+
+/// Sums of squares. The method spreads the rounding error of all the tile over each of its outputs, which is harmless
+/// only if no window is far weaker than the tile.
+struct TileEnergy {
+  float whole;
+  float weakest_witness;
 };
 
 /// One tile of the output: clamp(transformed sums + bias + residual).

@@ -90,17 +90,18 @@ void expand_batch_normalization_at(Graph& graph, Node& node) {
   // A Mul would broadcast a single channel, where BatchNormalization refuses it.
   if ((*x.shape)[1] != shape[0] || node.input(0)->fact.shape != x.shape) return;
   Tensor factors(DataType::Float32, shape);
-  Tensor offsets(DataType::Float32, shape);
   for (int64_t c = 0; c < shape[0]; ++c) {
-    const auto parameter = [&](size_t index) { return static_cast<double>(parameters[index].data<float>()[c]); };
-    const double factor = parameter(0) / std::sqrt(parameter(3) + op->epsilon);
-    factors.data<float>()[c] = static_cast<float>(factor);
-    offsets.data<float>()[c] = static_cast<float>(parameter(1) - parameter(2) * factor);
-    if (!std::isfinite(factor)) return;
+    const double variance = parameters[3].data<float>()[c];
+    factors.data<float>()[c] = static_cast<float>(parameters[0].data<float>()[c] / std::sqrt(variance + op->epsilon));
+    if (!std::isfinite(factors.data<float>()[c])) return;
   }
-  Edge* scaled = insert_node(graph, node, "Mul", std::make_shared<Binary>(BinaryKind::Mul),
-                             {node.input(0), graph.add_constant(factors)});
-  replace_node(graph, node, "Add", std::make_shared<Binary>(BinaryKind::Add), {scaled, graph.add_constant(offsets)});
+  // The mean goes first, since x * factor - mean * factor would cancel.
+  const auto by_channel = [&](const Tensor& values) { return graph.add_constant(reshaped(values, shape)); };
+  Edge* centred = insert_node(graph, node, "Sub", std::make_shared<Binary>(BinaryKind::Sub),
+                              {node.input(0), by_channel(parameters[2])});
+  Edge* scaled =
+      insert_node(graph, node, "Mul", std::make_shared<Binary>(BinaryKind::Mul), {centred, by_channel(factors)});
+  replace_node(graph, node, "Add", std::make_shared<Binary>(BinaryKind::Add), {scaled, by_channel(parameters[1])});
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ enum class Reals { Floats, FloatsAndHalves };
 /// takes floats only.
 void fuse_attention(Graph& graph, Reals reals = Reals::Floats);
 
-/// BatchNormalization with constant statistics, into a Mul and an Add that other fusions can absorb.
+/// BatchNormalization with constant statistics, into a Sub, a Mul and an Add that other fusions can absorb.
 void expand_batch_normalization(Graph& graph);
 
 }  // namespace turnout

@@ -10,6 +10,7 @@
 #include "ops/elementwise.h"
 #include "ops/normalization.h"
 #include "ops/recipe.h"
+#include "passes/exactness.h"
 #include "passes/fusion.h"
 #include "passes/match.h"
 #include "tensor/tensor.h"
@@ -42,6 +43,7 @@ void fold_into_convolution(Graph& graph, Node& node) {
       !conv->output()->fact.is_float_tensor() || !conv->input(1)->fact.shape || conv->input(1)->fact.shape->empty()) {
     return;
   }
+  if (may_sum_exactly(*conv->input(1))) return;
   const int64_t filters = conv->input(1)->fact.constant->shape().front();
   std::vector<Tensor> vectors;
   for (const Edge* edge : {node.input(1), node.input(2), node.input(3), node.input(4), conv->input(2)}) {
@@ -54,6 +56,7 @@ void fold_into_convolution(Graph& graph, Node& node) {
   for (int64_t filter = 0; filter < filters; ++filter) {
     const auto at = [&](size_t index) { return vectors[index].data<double>()[filter]; };
     const double factor = at(0) / std::sqrt(at(3) + op->epsilon);
+    if (!(std::abs((at(4) - at(2)) * factor) <= kMaxFoldedBias)) return;
     const int64_t length = weights.size() / filters;
     for (float& weight : weights.values<float>().subspan(filter * length, length))
       weight = static_cast<float>(weight * factor);
@@ -74,9 +77,11 @@ void fuse_into_standard_operators(Graph& graph) {
   fuse_softmax(graph);
   fuse_layer_normalization(graph);
   fuse_gelu(graph);
-  rewrite_nodes(graph, [&graph](Node& node) {
+  const auto sensitive = rounding_sensitive_values(graph);
+  rewrite_nodes(graph, [&](Node& node) {
     for (const auto& region : node.regions) fuse_into_standard_operators(*region);
-    node.spelling == nullptr ? give_spelling(graph, node) : fold_into_convolution(graph, node);
+    if (node.spelling == nullptr) return give_spelling(graph, node);
+    if (!sensitive.contains(node.output())) fold_into_convolution(graph, node);
   });
 }
 

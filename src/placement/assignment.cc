@@ -11,10 +11,10 @@
 namespace turnout {
 
 Assignment::Assignment(const Graph& graph, Candidates candidates) : graph_(graph), candidates_(candidates) {
-  gather(graph);
+  gather(graph, 1);
 }
 
-void Assignment::gather(const Graph& graph) {
+void Assignment::gather(const Graph& graph, double runs) {
   std::vector<std::vector<Claim>> claims;
   for (const Candidate& candidate : candidates_) {
     const Provider* provider = candidate.provider.get();
@@ -25,7 +25,7 @@ void Assignment::gather(const Graph& graph) {
   if (decisions_.empty()) decisions_.reserve(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Node& node = *nodes[i];
-    for (const auto& region : node.regions) gather(*region);
+    for (const auto& region : node.regions) gather(*region, runs * estimate_region_runs(node));
     if (node.origin >= std::ssize(positions_)) positions_.resize(node.origin + 1, -1);
     if (node.is_shape_arithmetic) {
       for (int c = 0; c < std::ssize(claims); ++c) {
@@ -34,7 +34,7 @@ void Assignment::gather(const Graph& graph) {
       continue;
     }
     positions_[node.origin] = static_cast<int>(decisions_.size());
-    Decision& decision = decisions_.emplace_back(Decision{.node = &node, .work = estimate_work(node)});
+    Decision& decision = decisions_.emplace_back(Decision{.node = &node, .work = runs * estimate_work(node)});
     decision.refusals.resize(candidates_.size());
     for (size_t c = 0; c < candidates_.size(); ++c) {
       decision.refusals[c] = candidates_[c].is_usable() ? claims[c][i].refusal() : candidates_[c].unusable_reason;

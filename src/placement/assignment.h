@@ -61,7 +61,7 @@ class Assignment {
   std::vector<int> locations_of_inputs(const Node& owner, const std::vector<int>& captures) const;
 
  private:
-  void gather(const Graph& graph);
+  void gather(const Graph& graph, double runs);
   int kept_at(const Node& owner, const Edge* value) const;
 
   const Graph& graph_;

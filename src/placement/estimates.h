@@ -12,6 +12,9 @@ bool is_heavy(const Node& node);
 /// In arithmetic operations, without its regions.
 double estimate_work(const Node& node);
 
+/// How often each of the node's regions runs for one run of the node.
+double estimate_region_runs(const Node& node);
+
 int64_t estimate_bytes(const Fact& fact);
 
 }  // namespace turnout

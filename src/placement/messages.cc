@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "placement/parts.h"
 
 namespace turnout {
 namespace {
@@ -77,9 +78,11 @@ std::string unusable_warning(const Assignment& assignment, const std::vector<con
 /// Nodes that are pinned elsewhere are as asked, and so are those that only follow them.
 std::string lower_provider_warning(const Assignment& assignment, int first, std::span<const Origin> origins,
                                    double total_work) {
-  const auto below = decisions_where(assignment, [first](const Decision& decision) {
+  const auto is_below = [first](const Decision& decision) {
     return decision.candidate != first && decision.basis != Decision::Basis::Pin;
-  });
+  };
+  std::vector<const Decision*> below = leading_parts(assignment, origins);
+  std::erase_if(below, [&](const Decision* decision) { return !is_below(*decision); });
   std::map<std::string, size_t> reasons;
   for (const Decision* decision : below) {
     if (!decision->accepts(first)) ++reasons[decision->refusals[first]];
@@ -91,8 +94,9 @@ std::string lower_provider_warning(const Assignment& assignment, int first, std:
       "{} was requested, but {} ({} of the estimated work) will run on {}: {}.\nCause: {}.\n"
       "See session.placement() or `turnout explain` for each node; pin them to accept this{}.",
       candidates[first].label + (stands_in_for.empty() ? "" : fmt::format(" (as {})", stands_in_for.front())),
-      count_of(below.size(), "node"), format_share(work_of(below), total_work), providers_of(below, candidates),
-      list_counts(count_operators(below, origins), 6), list_counts(reasons, 3), way_to_refuse(below, candidates));
+      count_of(below.size(), "node"), format_share(work_of(decisions_where(assignment, is_below)), total_work),
+      providers_of(below, candidates), list_counts(count_operators(below, origins), 6), list_counts(reasons, 3),
+      way_to_refuse(below, candidates));
 }
 
 std::string shadowed_warning(const Assignment& assignment) {
@@ -133,8 +137,12 @@ std::string list_counts(const std::map<std::string, size_t>& counts, size_t most
   return joined(parts, ", ");
 }
 
-std::string describe_refused(const std::vector<const Decision*>& refused, const std::vector<int>& asked,
-                             Candidates candidates, std::span<const Origin> origins) {
+std::string describe_refused(std::vector<const Decision*> refused, const std::vector<int>& asked, Candidates candidates,
+                             std::span<const Origin> origins) {
+  // One part speaks for its node.
+  std::set<int> rows;
+  std::erase_if(refused,
+                [&](const Decision* part) { return !rows.insert(whole_row(origins, part->node->origin)).second; });
   std::string text =
       fmt::format("{}: {}.", count_of(refused.size(), "node"), list_counts(count_operators(refused, origins), 30));
   for (const int index : asked) {
@@ -172,11 +180,10 @@ void require_all_placed(const Assignment& assignment, std::span<const Origin> or
 std::vector<std::string> fallback_warnings(const Assignment& assignment, std::span<const Origin> origins) {
   const Candidates candidates = assignment.candidates();
   const auto all = decisions_where(assignment, [](const Decision& /*decision*/) { return true; });
-  const auto first_usable =
-      static_cast<int>(std::ranges::find_if(candidates, &Candidate::is_usable) - candidates.begin());
-  std::vector<std::string> warnings = {unusable_warning(assignment, all),
-                                       lower_provider_warning(assignment, first_usable, origins, work_of(all)),
-                                       shadowed_warning(assignment)};
+  std::vector<std::string> warnings = {
+      unusable_warning(assignment, all),
+      lower_provider_warning(assignment, first_usable(candidates), origins, work_of(all)),
+      shadowed_warning(assignment)};
   std::erase(warnings, "");
   return warnings;
 }

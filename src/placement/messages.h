@@ -13,8 +13,8 @@ namespace turnout {
 std::string list_counts(const std::map<std::string, size_t>& counts, size_t most);
 
 /// How many nodes there are by operator; then the first ten, each with the reasons of the candidates in `asked`.
-std::string describe_refused(const std::vector<const Decision*>& refused, const std::vector<int>& asked,
-                             Candidates candidates, std::span<const Origin> origins);
+std::string describe_refused(std::vector<const Decision*> refused, const std::vector<int>& asked, Candidates candidates,
+                             std::span<const Origin> origins);
 
 /// Throws ErrorCode::Placement, with the nodes, the reasons and the ways out, if any node has no provider.
 void require_all_placed(const Assignment& assignment, std::span<const Origin> origins);

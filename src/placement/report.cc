@@ -138,6 +138,7 @@ class Reporter {
     row.device_id = candidates[decision->candidate].device.id;
     row.reason = reason_of(*decision);
     row.work = decision->work;
+    report_.providers[decision->candidate].work += decision->work;
     for (int ahead = 0; ahead < decision->candidate; ++ahead) {
       row.declined.emplace_back(candidates[ahead].label,
                                 decision->accepts(ahead) ? "passed over: " + row.reason : decision->refusals[ahead]);
@@ -152,7 +153,7 @@ class Reporter {
 
 Placement make_report(const Assignment& assignment, std::span<const Origin> origins) {
   Placement report = Reporter(assignment, origins).make();
-  merge_parts(report, origins);
+  merge_parts(report, assignment, origins);
   return report;
 }
 

@@ -36,7 +36,8 @@ std::string dump(const Placement& placement, int indent) {
                                  {"usable", provider.usable},
                                  {"detail", provider.detail},
                                  {"reduced_precision", provider.reduced_precision},
-                                 {"stands_in_for", provider.stands_in_for}});
+                                 {"stands_in_for", provider.stands_in_for},
+                                 {"work", provider.work}});
   }
   for (const Copy& copy : placement.copies) {
     json["copies"].push_back(

@@ -33,18 +33,14 @@ std::string providers_section(const Placement& placement, double total_work) {
   std::string text = fmt::format("{:{}}  {:>6}  {:>8}  {}\n", "Provider", width, "nodes", "work", "device");
   for (size_t index = 0; index < placement.providers.size(); ++index) {
     const ListedProvider& provider = placement.providers[index];
-    size_t count = 0;
-    double work = 0;
-    for (const PlacedNode& node : placement.nodes) {
-      if (node.role != NodeRole::Compute || provider_index(placement, node) != index) continue;
-      ++count;
-      work += node.work;
-    }
+    const auto count = std::ranges::count_if(placement.nodes, [&](const PlacedNode& node) {
+      return node.role == NodeRole::Compute && provider_index(placement, node) == index;
+    });
     std::string detail = (provider.usable ? "" : "not usable: ") + provider.detail;
     for (const std::string& name : provider.stands_in_for) detail += fmt::format("; stands in for {}", name);
     for (const std::string& mode : provider.reduced_precision) detail += fmt::format("; reduced precision: {}", mode);
-    text +=
-        fmt::format("{:{}}  {:>6}  {:>8}  {}\n", provider.label, width, count, format_share(work, total_work), detail);
+    text += fmt::format("{:{}}  {:>6}  {:>8}  {}\n", provider.label, width, count,
+                        format_share(provider.work, total_work), detail);
   }
   const auto count_role = [&placement](NodeRole role) {
     return std::ranges::count(placement.nodes, role, &PlacedNode::role);
@@ -68,7 +64,7 @@ std::string fallbacks_section(const Placement& placement, double total_work) {
     if (node.declined.size() <= first_usable) continue;
     Fallback& group = groups[{label_of(placement, node), node.declined[first_usable].second}];
     ++group.operators[node.op_type];
-    group.work += node.work;
+    group.work += node.work - node.work_elsewhere;
   }
   if (groups.empty()) return "";
   std::vector<std::pair<std::pair<std::string, std::string>, Fallback>> order(groups.begin(), groups.end());

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -6,6 +7,7 @@
 #include "engine/kernel.h"
 #include "onnx/writer.h"
 #include "ops/inference.h"
+#include "ops/spelling.h"
 #include "providers/engine_program.h"
 #include "session/placed_model.h"
 #include "session/settings.h"
@@ -15,6 +17,16 @@
 
 namespace turnout {
 namespace {
+
+/// The node if it is random, or else the random nodes of its regions.
+std::vector<const Node*> random_nodes_of(const Node& node) {
+  if (node.op->traits().is_random) return {&node};
+  std::vector<const Node*> found;
+  for (const auto& region : node.regions) {
+    for (const Node* inner : region->nodes()) std::ranges::copy(random_nodes_of(*inner), std::back_inserter(found));
+  }
+  return found;
+}
 
 /// A model's graph with the right value of every edge, from which parts are cut and run.
 class Dissection {
@@ -123,7 +135,8 @@ class Dissection {
   }
 
   std::optional<WrongNode> run_part(const std::vector<const Node*>& part) const {
-    if (std::ranges::any_of(part, [](const Node* node) { return node->op->traits().is_random; })) return std::nullopt;
+    if (std::ranges::any_of(part, [](const Node* node) { return !random_nodes_of(*node).empty(); }))
+      return std::nullopt;
     WrongNode sample = {.is_wrong_alone = part.size() == 1};
     std::vector<const Node*> producers;
     sample.model = write_graph(cut_out(part, sample, producers));
@@ -158,6 +171,31 @@ std::optional<WrongNode> find_wrong_node(const std::filesystem::path& path, cons
   const Dissection dissection(std::move(model), std::move(applied), inputs, tolerance);
   std::optional<WrongNode> wrong = dissection.first_wrong_alone();
   return wrong ? wrong : dissection.first_wrong_in_company();
+}
+
+std::map<std::string, std::vector<std::string>> random_outputs(const std::filesystem::path& path,
+                                                               const SessionOptions& options) {
+  Model model = read_model(path, outside_data(options));
+  const SessionOptions applied = apply_options(options, model);
+  const Graph graph = prepare_graph(model, Defaults::Fixed, applied);
+  std::unordered_map<const Edge*, std::set<int>> sources;
+  for (const Node* node : graph.nodes()) {
+    std::set<int> rows;
+    for (const Node* random : random_nodes_of(*node)) {
+      if (!random->spelling->attributes.contains("seed")) rows.insert(random->origin);
+    }
+    for (const Edge* input : node->inputs()) rows.insert(sources[input].begin(), sources[input].end());
+    for (const Edge* output : node->outputs()) {
+      if (output != nullptr) sources[output] = rows;
+    }
+  }
+  std::map<std::string, std::vector<std::string>> outputs;
+  for (size_t i = 0; i < model.outputs.size(); ++i) {
+    for (const int row : sources[graph.outputs()[i]]) {
+      outputs[model.outputs[i].name].push_back(model.origins[row].op_type + " '" + model.origins[row].name + "'");
+    }
+  }
+  return outputs;
 }
 
 Tensor read_tensor_file(const std::filesystem::path& path) {

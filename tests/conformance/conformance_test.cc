@@ -2,8 +2,10 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <future>
+#include <set>
 
 #include "kernels/cases.h"
 #include "passes/shape_arithmetic.h"
@@ -61,10 +63,11 @@ class Conformance : public ::testing::TestWithParam<Subject> {
     const ProviderEntry& entry = *GetParam().entry;
     add_package_folder(TURNOUT_PYTHON_PACKAGES);
     const ProviderStatus status = probe(entry);
+    // `make test` installs what these need.
+    const bool is_expected = std::set<std::string_view>{"cpu", "opencl", "openvino"}.contains(entry.short_name);
+    ASSERT_TRUE(status.usable || !is_expected || std::getenv("CI") == nullptr) << status.reason;
     if (!status.usable) GTEST_SKIP() << status.reason;
-    ProviderSettings settings = {.device = status.devices.front(), .memory_limit = int64_t{1} << 30};
-    // The cases hold NaNs, which it would spread. It has cases of its own among the kernels' tests.
-    if (entry.short_name == "cpu") settings.options["winograd"] = "0";
+    const ProviderSettings settings = {.device = status.devices.front(), .memory_limit = int64_t{1} << 30};
     switch (GetParam().way) {
       case Way::Directly:
         provider_ = entry.create(settings);

@@ -117,8 +117,7 @@ void winograd(Builder& b) {
     for (const size_t side : {axis, axis + axes}) pads[side] = b.between(0, kernel - 1);
     x.push_back((kernel - 1) * dilations.back() + (is_long ? b.between(20, 200) : b.between(1, is_square ? 22 : 3)));
   }
-  // No NaN, which this kernel spreads over its tile.
-  Edge* y = b.op("Conv", {b.input(b.floats(x)), b.weight(weights), b.chance(0.7) ? b.weight({weights[0]}) : nullptr},
+  Edge* y = b.op("Conv", {b.input(x), b.weight(weights), b.chance(0.7) ? b.weight({weights[0]}) : nullptr},
                  {{"dilations", dilations}, {"pads", pads}});
   b.output(add_epilogue(b, y, shape_of(b, y), 1));
   // The terms at Winograd's points are some times larger than those of the plain sum. For F(4,5), the norms of the

@@ -73,10 +73,20 @@ def private_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
-@pytest.fixture(scope="session")
-def opencl():
-    """The provider's name. Where it is not usable the test skips with the reason, except in CI."""
-    status = next(status for status in turnout.devices() if status.name == "OpenCLExecutionProvider")
+def require_usable(name):
+    """Where the provider is not usable the test skips with the reason, except in CI."""
+    status = next(status for status in turnout.devices() if status.name == name)
     if not status.usable:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(status.reason)
+
+
+@pytest.fixture(scope="session")
+def opencl():
+    require_usable("OpenCLExecutionProvider")
     return "opencl"
+
+
+@pytest.fixture(scope="session")
+def openvino():
+    require_usable("OpenVINOExecutionProvider")
+    return ("openvino", {"device_type": "CPU"})

@@ -60,11 +60,12 @@ def looping():
     return model(nodes, [value("x", shape=[3, 16])], ["repeat.out"], constants).SerializeToString()
 
 
-def session(source, providers, **settings):
+def session(source, providers, fails_over=False, **settings):
+    """A failover would hide a provider's fault behind the CPU's result, so a test must ask for it."""
     options = turnout.SessionOptions()
     for name, setting in settings.items():
         setattr(options, name, setting)
-    return turnout.InferenceSession(source, options, providers)
+    return turnout.InferenceSession(source, options, providers, enable_fallback=fails_over)
 
 
 def where(session):

@@ -81,3 +81,21 @@ def test_the_cpu_is_never_passed_off_as_the_provider(cli, tmp_path, command):
     plugin = ["--plugin", f"scripted={FOLDER / 'libscripted.so'}"]
     result = cli(command, "model.onnx", *plugin, "--providers", f"scripted:script={script.path},cpu")
     assert (result.returncode, result.stdout, "is busy" in result.stderr) == (1, "", True)
+
+
+def test_random_nodes_are_named_and_the_rest_is_still_checked(cli, tmp_path):
+    nodes = [models.node("RandomNormalLike", ["x"], "noise"), models.node("Softmax", ["noise.out"], "soft")]
+    source = models.model(nodes, [models.value("x", shape=[3, 16])], ["soft.out"])
+    (tmp_path / "model.onnx").write_bytes(source.SerializeToString())
+    result = cli("verify", "model.onnx", "--providers", "cpu")
+    assert (result.returncode, "WRONG" in result.stdout) == (0, False)
+    assert "soft.out cannot be compared, since it depends on RandomNormalLike 'noise'" in result.stdout
+    result = cli("verify", "model.onnx", *FAULTY[:-1], "faulty,cpu")
+    assert (result.returncode, "is Softmax 'soft'" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("command", ["run", "verify", "bench"])
+def test_a_failure_on_made_up_inputs_says_so(cli, real_model, command):
+    result = cli(command, real_model("silero"))
+    assert result.returncode == 1
+    assert "These inputs were made up, and may not suit the model: input [1, 1]" in result.stderr

@@ -25,7 +25,7 @@ def on_device_alone(accelerator, model, **options):
     """A session that may not use the CPU, and that copies nothing but its inputs and outputs."""
     strict = turnout.SessionOptions()
     strict.disable_cpu_ep_fallback = True
-    session = turnout.InferenceSession(model, strict, providers=[(accelerator, NO_CACHE | options)])
+    session = turnout.InferenceSession(model, strict, providers=[(accelerator, NO_CACHE | options)], enable_fallback=False)
     placement = session.placement()
     assert {node.provider for node in placement.nodes if node.role == "compute"} == {accelerator}
     expected = [(argument.name, CPU, accelerator) for argument in session.get_inputs()]
@@ -35,9 +35,10 @@ def on_device_alone(accelerator, model, **options):
 
 
 def with_fallback(accelerator, model):
+    """The CPU has the nodes that the accelerator declines, but may not stand in for it when it fails."""
     quiet = turnout.SessionOptions()
     quiet.log_severity_level = 3
-    session = turnout.InferenceSession(model, quiet, providers=[(accelerator, NO_CACHE | {"blas": 0}), "cpu"])
+    session = turnout.InferenceSession(model, quiet, providers=[(accelerator, NO_CACHE | {"blas": 0}), "cpu"], enable_fallback=False)
     heavy = [node for node in session.placement().nodes if node.op_type == "Conv" and node.role == "compute"]
     assert {node.provider for node in heavy} == {accelerator}
     return session
@@ -47,11 +48,17 @@ def on_cpu(model):
     return turnout.InferenceSession(model, providers=["cpu"])
 
 
+def assert_first_provider_ran(session, runs):
+    health = next(iter(session.health().values()))
+    assert (health.runs, health.last_error) == (runs, None)
+
+
 def check(session, model, all_feeds):
     reference = on_cpu(model)
     for feeds in all_feeds:
         label = {name: array.shape for name, array in feeds.items()}
         assert_match(session.run(None, feeds), reference.run(None, feeds), label)
+    assert_first_provider_ran(session, len(all_feeds))
 
 
 @pytest.mark.parametrize("blas", [0, 1])
@@ -62,7 +69,7 @@ def test_text_encoder(accelerator, real_model, name, blas):
     check(on_device_alone(accelerator, model, blas=blas), model, feeds)
 
 
-@pytest.mark.parametrize("name", exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2"))
+@pytest.mark.parametrize("name", ["resnet18_unfolded", *exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2")])
 def test_image_classifier(accelerator, real_model, name):
     model = real_model(name)
     check(on_device_alone(accelerator, model), model, [{"image": inputs.images(batch)} for batch in (1, 2)])
@@ -118,6 +125,7 @@ def test_silero_carries_its_state(accelerator, real_model, name, rates):
     for rate in rates:
         sound = inputs.voice(3, rate, rate)
         assert_match(stream(session, sound, rate), stream(reference, sound, rate), rate)
+    assert_first_provider_ran(session, reference.health()[CPU].runs)
 
 
 def test_silero_on_a_whole_sequence(accelerator, real_model):

@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 import turnout
-from tools.models import inputs
+from tools.models import inputs, samples
 
 TOLERANCE = 1e-4
 
@@ -43,11 +43,20 @@ def test_text_encoder(real_model, name):
         pair.check(inputs.tokens(batch, length, padded=True))
 
 
-@pytest.mark.parametrize("name", exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2"))
+@pytest.mark.parametrize("name", ["resnet18_unfolded", *exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2")])
 def test_image_classifier(real_model, name):
     pair = Pair(real_model(name))
     for batch in (1, 3, 2):
         pair.check({"image": inputs.images(batch)})
+    pair.check({"image": samples.photos()})
+
+
+def test_a_decoder_generates_the_same_tokens(real_model):
+    pair = Pair(real_model("smollm2_f32"))
+    prompt = samples.chat_prompt("What is the capital of France?")
+    tokens = samples.generate(pair.ours, prompt, 24)
+    assert tokens == samples.generate(pair.theirs, prompt, 24)
+    assert "Paris" in samples.tokenizer("smollm2").decode(tokens)
 
 
 def test_magika(real_model):

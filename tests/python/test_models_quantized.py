@@ -10,9 +10,9 @@ import pytest
 from tokenizers import Tokenizer
 
 import turnout
-from tools.models import UnreachableError, hub, inputs, quantized, samples
-
-pytestmark = pytest.mark.exported
+from test_gpu_models import assert_first_provider_ran
+from test_models import exported
+from tools.models import hub, inputs, quantized, samples
 
 
 def sentence_feeds():
@@ -36,24 +36,23 @@ def peer(path):
 
 def check(real_model, name, providers, share):
     original = peer(real_model(quantized.original_of(name)))
-    try:
-        path = quantized.quantized_path(name)
-    except UnreachableError as error:
-        pytest.skip(str(error))
-    ours, theirs = turnout.InferenceSession(path, providers=providers), peer(path)
+    path = real_model(name)
+    ours, theirs = turnout.InferenceSession(path, providers=providers, enable_fallback=False), peer(path)
     for feeds in feeds_for(name):
         actual, expected, exact = (session.run(None, feeds)[0] for session in (ours, theirs, original))
         assert actual.dtype == expected.dtype
         loss = inputs.relative_error(expected, exact)
         assert inputs.relative_error(actual, expected) <= share * loss
         assert inputs.relative_error(actual, exact) <= 1.2 * loss
+    assert_first_provider_ran(ours, len(feeds_for(name)))
 
 
-@pytest.mark.parametrize("name", [*quantized.QUANTIZED_MINILMS, *quantized.QUANTIZED_IMAGE_MODELS])
+@pytest.mark.parametrize("name", [*quantized.QUANTIZED_MINILMS, *exported(*quantized.QUANTIZED_IMAGE_MODELS)])
 def test_on_the_cpu(real_model, name):
     check(real_model, name, ["cpu"], 1e-4 if name == "minilm_q4" else 0.7)
 
 
-@pytest.mark.parametrize("name", ["minilm_int8", "minilm_q4", "resnet18_qdq", "resnet18_qoperator"])
+@pytest.mark.parametrize("name", ["minilm_int8", "minilm_q4", *exported("resnet18_qdq", "resnet18_qoperator")])
+@pytest.mark.filterwarnings("ignore::turnout.FallbackWarning")
 def test_shared_with_a_device(real_model, opencl, name):
     check(real_model, name, [opencl, "cpu"], 1e-4 if name == "minilm_q4" else 0.7)

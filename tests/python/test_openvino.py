@@ -20,13 +20,7 @@ from vendor_scripts import run_with, status_of
 OPENVINO = "OpenVINOExecutionProvider"
 ON_CPU = ("openvino", {"device_type": "CPU"})
 
-pytestmark = [pytest.mark.filterwarnings("error")]
-
-
-@pytest.fixture(autouse=True)
-def openvino():
-    if not status_of(OPENVINO).usable:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(status_of(OPENVINO).reason)
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("openvino")]
 
 
 def alone(source, **options):
@@ -42,7 +36,7 @@ def test_a_text_encoder_runs_whole(real_model, name):
     check(alone(real_model(name)), real_model(name), [inputs.tokens(1, 16), inputs.tokens(2, 70, padded=True)])
 
 
-@pytest.mark.parametrize("name", exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2"))
+@pytest.mark.parametrize("name", ["resnet18_unfolded", *exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2")])
 def test_an_image_classifier_runs_whole(real_model, name):
     check(alone(real_model(name)), real_model(name), [{"image": inputs.images(1)}])
 

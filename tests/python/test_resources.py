@@ -4,9 +4,8 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 
-from node_models import floats, graph, model, node, value
+from node_models import graph, model, node, value
 from placement_models import session
 from tools.models import model_path
 
@@ -75,14 +74,3 @@ print(peak() - before)
 """
     one_heads_scores = 4096 * 4096 * 4
     assert int(subprocess.check_output([sys.executable, "-c", script, model_path("attention")])) < one_heads_scores
-
-
-@pytest.mark.parametrize(("winograd", "spoilt"), [(True, range(10, 65)), (False, [9])])
-def test_winograd_spreads_a_nan_unless_it_is_off(winograd, spoilt):
-    nodes = [node("Conv", "x w", "y", pads=[1] * 4)]
-    source = model(nodes, [value("x", shape=[1, 16, 16, 16])], ["y"], {"w": floats(16, 16, 3, 3)})
-    x = floats(1, 16, 16, 16)
-    x[0, 0, 6, 6] = np.nan
-    (y,) = session(source.SerializeToString(), [("cpu", {"winograd": winograd})]).run(None, {"x": x})
-    assert np.isnan(y[0, 0, 5:8, 5:8]).all()
-    assert np.isnan(y[0, 0]).sum() in spoilt

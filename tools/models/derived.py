@@ -1,5 +1,7 @@
-"""Models that are made here: by onnxruntime's optimiser, by scikit-learn from the data that it ships, and by hand."""
+"""Models that are made here: by onnxruntime's optimiser, by scikit-learn from the data that it ships, and by code."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
@@ -10,6 +12,8 @@ import onnx
 from tools.models.cache import cached_path, staging
 from tools.models.hub import fetch_from_hub
 from tools.models.inputs import Feeds
+from tools.models.llama import write_smollm2
+from tools.models.resnet import write_resnet18
 
 PIPELINES = ("random_forest", "gradient_boosting", "tfidf_logistic")
 WRITTEN = {
@@ -21,7 +25,11 @@ WRITTEN = {
         y = MatMul(weights, x)
     }""",
 }
-DERIVED_MODELS = ("minilm_optimized", *PIPELINES, *WRITTEN)
+FROM_WEIGHTS: dict[str, Callable[[Path], None]] = {
+    "resnet18_unfolded": write_resnet18,
+    **{f"smollm2_{kind}": functools.partial(write_smollm2, precision=kind) for kind in ("f32", "f16", "q4")},
+}
+DERIVED_MODELS = ("minilm_optimized", *PIPELINES, *WRITTEN, *FROM_WEIGHTS)
 
 
 def dataset(name: str) -> tuple[Feeds, Any]:
@@ -38,6 +46,9 @@ def dataset(name: str) -> tuple[Feeds, Any]:
 
 
 def derive(name: str) -> Path:
+    if name in FROM_WEIGHTS and not cached_path(name).exists():
+        with staging() as folder:
+            FROM_WEIGHTS[name](folder / cached_path(name).name)
     if not cached_path(name).exists():
         model = _train(name) if name in PIPELINES else _parse(name) if name in WRITTEN else _optimize()
         with staging() as folder:

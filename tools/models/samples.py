@@ -66,14 +66,20 @@ def whisper_feeds(sound: NDArray[Any], rate: int) -> Feeds:
     return {"mel": np.ascontiguousarray((np.maximum(mel, mel.max() - 8).T[None] + 4) / 4, np.float32)}
 
 
+def chat_prompt(question: str) -> list[int]:
+    """In SmolLM2's template."""
+    return token_ids("smollm2", f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n")
+
+
 def generate(decoder: Any, prompt: Sequence[int], count: int, states: NDArray[Any] | None = None) -> list[int]:
     """Greedily, with the cache. `decoder` is a session of either runtime."""
-    slots = [argument for argument in decoder.get_inputs() if argument.name.startswith("past.")]
+    slots = [argument for argument in decoder.get_inputs() if argument.name.startswith("past")]
+    ids, context = (argument.name for argument in decoder.get_inputs()[:2])
     cache = [np.zeros((1, slot.shape[1], 0, slot.shape[3]), np.float32) for slot in slots]
     tokens, fresh = list(prompt), list(prompt)
     for _ in range(count):
-        feeds = {"ids": np.array([fresh])} | {slot.name: tensor for slot, tensor in zip(slots, cache, strict=True)}
-        feeds |= {"mask": np.ones((1, len(tokens)), np.int64)} if states is None else {"states": states}
+        feeds = {ids: np.array([fresh])} | {slot.name: tensor for slot, tensor in zip(slots, cache, strict=True)}
+        feeds[context] = np.ones((1, len(tokens)), np.int64) if states is None else states
         logits, *cache = decoder.run(None, feeds)
         fresh = [int(logits[0, -1].argmax())]
         tokens += fresh

@@ -7,14 +7,11 @@
 #include "onnx/respelling.h"
 #include "ops/operator.h"
 #include "passes/decompose.h"
+#include "providers/compiled/exactness.h"
 #include "tensor/types.h"
 
 namespace turnout::compiled {
 namespace {
-
-bool is_listed(std::string_view names, const std::string& name) {
-  return fmt::format(" {} ", names).find(fmt::format(" {} ", name)) != std::string::npos;
-}
 
 std::string refusal_of_values(const Node& node) {
   using enum DataType;
@@ -60,6 +57,10 @@ bool follows_from(const Node& node, const std::unordered_set<const Node*>& from_
 
 }  // namespace
 
+bool is_listed(std::string_view names, const std::string& name) {
+  return fmt::format(" {} ", names).find(fmt::format(" {} ", name)) != std::string::npos;
+}
+
 std::string refusal_of(const Node& node, const Repertoire& repertoire) {
   const bool takes_any_type = is_listed(repertoire.on_any_type, node.op_type);
   if (node.spelling == nullptr || !node.spelling->domain.empty() ||
@@ -75,6 +76,7 @@ std::string refusal_of(const Node& node, const Repertoire& repertoire) {
 }
 
 std::vector<Claim> claim_nodes(const Graph& graph, const Repertoire& repertoire) {
+  const ExactnessGuard guard(graph, repertoire);
   std::vector<Claim> claims;
   std::unordered_set<const Node*> from_shapes;
   for (const Node* node : graph.nodes()) {
@@ -82,8 +84,9 @@ std::vector<Claim> claim_nodes(const Graph& graph, const Repertoire& repertoire)
     // The host steers If and Loop, and keeps their values as it keeps this provider's.
     const bool is_left_to_host = !node->regions.empty() || node->is_shape_arithmetic || from_shapes.contains(node);
     std::string refusal = is_left_to_host ? "" : refusal_of(*node, repertoire);
-    const bool is_accepted = refusal.empty() || has_accepted_parts(*node, repertoire);
-    claims.push_back(is_accepted ? Claim() : Claim::declined(std::move(refusal)));
+    if (!is_left_to_host && (refusal.empty() || has_accepted_parts(*node, repertoire)))
+      refusal = guard.objection_to(*node);
+    claims.push_back(refusal.empty() ? Claim() : Claim::declined(std::move(refusal)));
   }
   return claims;
 }

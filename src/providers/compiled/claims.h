@@ -8,6 +8,9 @@
 
 namespace turnout::compiled {
 
+/// `names` are separated by spaces.
+bool is_listed(std::string_view names, const std::string& name);
+
 /// Why the vendor cannot be given this node as it is; empty if it can.
 std::string refusal_of(const Node& node, const Repertoire& repertoire);
 

@@ -1,5 +1,8 @@
 #include "providers/compiled/forms.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/error.h"
 #include "onnx/respelling.h"
 
@@ -37,6 +40,24 @@ bool has_two_kinds_of_activation(const Node& node) {
   return !std::equal(names->begin(), middle, middle, names->end());
 }
 
+/// Compilers place a sample in floats, so where it lies exactly between two pixels, or on one, they may pick either.
+bool may_break_ties_otherwise(const Node& resize) {
+  if (setting_of(resize, "mode", "nearest") != "nearest") return false;
+  if (setting_of(resize, "coordinate_transformation_mode") == "align_corners") return true;
+  const std::optional<Dims>& from = resize.input(0)->fact.shape;
+  const std::optional<Dims>& to = resize.output()->fact.shape;
+  // A whole factor is exact.
+  const auto is_whole = [](float scale) { return scale >= 1 && scale == std::rint(scale); };
+  for (const Edge* input : std::span(resize.inputs()).subspan(1)) {
+    const Tensor* scales = input != nullptr && input->fact.is_float_tensor() ? input->fact.data() : nullptr;
+    if (scales != nullptr && from && scales->size() == std::ssize(*from))
+      return !std::all_of(scales->data<float>(), scales->data<float>() + scales->size(), is_whole);
+  }
+  return !from || !to || !std::ranges::equal(*from, *to, [](const Dim& size, const Dim& result) {
+    return size == result || (size != 0 && floor_div(result, size) * size == result);
+  });
+}
+
 }  // namespace
 
 std::string objection_to_rare_form(const Node& node) {
@@ -60,6 +81,9 @@ std::string objection_to_rare_form(const Node& node) {
   if (type == "LRN" && std::stoll(setting_of(node, "size", "1")) % 2 == 0) return with("an even size");
   if (type == "Pad")
     return setting_of(node, "mode") == "wrap" ? with("wrap") : node.input(3) != nullptr ? with("axes") : "";
+  if ((type == "Resize" || type == "Upsample") && may_break_ties_otherwise(node))
+    return with("nearest pixels, unless it enlarges by whole factors");
+  if (type == "GridSample" && setting_of(node, "mode") == "nearest") return with("nearest pixels");
   if (type == "GridSample" && !node.input(0)->fact.has_rank(4)) return with("other than two axes");
   const std::string coordinates = setting_of(node, "coordinate_transformation_mode");
   return coordinates == "tf_crop_and_resize" || coordinates == "half_pixel_symmetric" ? with(coordinates) : "";

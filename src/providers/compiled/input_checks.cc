@@ -1,10 +1,13 @@
 #include "providers/compiled/input_checks.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/checks.h"
+#include "ops/convert.h"
 #include "ops/operator.h"
 #include "ops/spelling.h"
+#include "providers/compiled/claims.h"
 #include "tensor/types.h"
 
 namespace turnout::compiled {
@@ -28,6 +31,13 @@ bool keeps_integers(const Node& node) {
   return node.op->traits().is_view || (node.op_type == "Cast" && node.output()->fact.type == DataType::Int64);
 }
 
+bool holds_nan(const Tensor& values) {
+  if (!is_floating(values.type())) return false;
+  const Tensor floats = converted<float>(values);
+  return std::any_of(floats.data<float>(), floats.data<float>() + floats.size(),
+                     [](float value) { return std::isnan(value); });
+}
+
 }  // namespace
 
 const Edge* source_of_indices(const Node& node) {
@@ -37,8 +47,10 @@ const Edge* source_of_indices(const Node& node) {
   return source;
 }
 
-InputChecks::InputChecks(const Graph& graph, int64_t largest_integer) : largest_integer_(largest_integer) {
+InputChecks::InputChecks(const Graph& graph, const Repertoire& repertoire)
+    : largest_integer_(repertoire.largest_integer) {
   for (const Node* node : graph.nodes()) {
+    if (is_listed(repertoire.dropping_nan, node->op_type)) dropping_nan_ = node->op_type;
     if (const Edge* source = source_of_indices(*node)) {
       const auto position = static_cast<size_t>(std::ranges::find(graph.inputs(), source) - graph.inputs().begin());
       Indices indices = {position, indexed_sizes(*node), node->op_type, node->name};
@@ -60,7 +72,11 @@ InputChecks::InputChecks(const Graph& graph, int64_t largest_integer) : largest_
 
 void InputChecks::check(std::span<const Tensor> inputs) const {
   for (const Indices& indices : indices_) indices.check(inputs[indices.input]);
-  for (const Tensor& input : inputs) check_size(input);
+  for (const Tensor& input : inputs) {
+    check_size(input);
+    if (!dropping_nan_.empty() && holds_nan(input))
+      throw ProviderError(ProviderCause::Compile, fmt::format("its {} would lose a NaN of the input", dropping_nan_));
+  }
 }
 
 void InputChecks::Indices::check(const Tensor& values) const {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "providers/compiled/vendor.h"
 
 namespace turnout::compiled {
 
@@ -15,7 +15,7 @@ const Edge* source_of_indices(const Node& node);
 class InputChecks {
  public:
   /// The graph's shapes are fixed, and the source of its indices are inputs or constants. Constants are checked here.
-  InputChecks(const Graph& graph, int64_t largest_integer);
+  InputChecks(const Graph& graph, const Repertoire& repertoire);
 
   /// Throws InvalidArgument for an index, and ProviderError for an integer that another provider may take.
   void check(std::span<const Tensor> inputs) const;
@@ -34,6 +34,8 @@ class InputChecks {
   void check_size(const Tensor& values) const;
 
   int64_t largest_integer_;
+  /// One of the graph's operators that would turn a NaN into a number, or empty.
+  std::string dropping_nan_;
   std::vector<Indices> indices_;
 };
 

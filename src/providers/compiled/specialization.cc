@@ -128,7 +128,7 @@ Specialization::Specialization(Toolchain& toolchain, const Stage& stage, std::sp
     throw_if_folding_failed(*node);
     require_vendor_takes(*node, toolchain.repertoire());
   }
-  checks_.emplace(graph, toolchain.repertoire().largest_integer);
+  checks_.emplace(graph, toolchain.repertoire());
   executable_ = toolchain.compile(std::move(graph));
 }
 

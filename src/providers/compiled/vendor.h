@@ -20,6 +20,9 @@ struct Repertoire {
   /// Operators of the default domain, separated by spaces: those that it takes on floats, and those on any type.
   std::string_view on_floats;
   std::string_view on_any_type;
+  /// Those whose small results it gets right only to an absolute error, and those that turn a NaN into a number.
+  std::string_view approximated = {};
+  std::string_view dropping_nan = {};
   /// Integers past this would come out changed, so they are refused.
   int64_t largest_integer = INT64_MAX;
   /// Optional: why it cannot take this form of a listed operator, or empty.

@@ -41,6 +41,8 @@ struct WeightedOperator : CpuOperator {
   virtual Dim channels(const Dims& weights) const = 0;
 
   Epilogue epilogue;
+  /// A later node makes much of the result's last bits, so the sums are the plain ones.
+  bool is_rounding_sensitive = false;
 };
 
 /// Writes a product to `y`, with this finish.

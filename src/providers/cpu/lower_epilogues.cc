@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/exactness.h"
 #include "passes/match.h"
 #include "providers/cpu/element_chain.h"
 #include "providers/cpu/epilogue.h"
@@ -23,34 +24,48 @@ std::optional<std::vector<float>> per_channel(const Edge& constant, const Fact& 
                                                                                        : std::nullopt;
 }
 
-bool absorb_affine(Node& user, const Edge& result, int64_t channels, Epilogue& epilogue) {
-  if (user.as<Binary>() == nullptr || user.inputs().size() != 2) return false;
-  const BinaryKind kind = user.as<Binary>()->kind;
-  const bool commutes = kind == BinaryKind::Add || kind == BinaryKind::Mul;
-  if (!commutes && ((kind != BinaryKind::Sub && kind != BinaryKind::Div) || user.input(0) != &result)) return false;
-  const std::optional<std::vector<float>> values = per_channel(*other_input(user, &result), result.fact, channels);
-  if (!values) return false;
-  const bool scales = kind == BinaryKind::Mul || kind == BinaryKind::Div;
+bool absorb_offsets(const std::vector<float>& offsets, float sign, Epilogue& epilogue) {
+  std::vector<float> bias = epilogue.bias;
+  bias.resize(offsets.size(), 0.0F);
+  for (size_t c = 0; c < bias.size(); ++c) {
+    if (std::max(std::abs(bias[c]), std::abs(offsets[c])) > kMaxFoldedBias) return false;
+    bias[c] += sign * offsets[c];
+  }
+  epilogue.bias = std::move(bias);
+  return true;
+}
+
+bool absorb_factors(const std::vector<float>& factors, Epilogue& epilogue) {
   std::vector<float> scale = epilogue.scale;
   std::vector<float> bias = epilogue.bias;
-  bias.resize(channels, 0.0F);
-  if (scales) scale.resize(channels, 1.0F);
-  for (int64_t c = 0; c < channels; ++c) {
-    const float value = (*values)[c];
-    if (!scales) {
-      // Adding a huge number and taking it away again is how graphs round, which one merged bias would undo.
-      if (bias[c] != 0 && std::max(std::abs(bias[c]), std::abs(value)) > 1e4F) return false;
-      bias[c] += kind == BinaryKind::Add ? value : -value;
-      continue;
-    }
-    scale[c] = kind == BinaryKind::Mul ? scale[c] * value : scale[c] / value;
-    bias[c] = kind == BinaryKind::Mul ? bias[c] * value : bias[c] / value;
+  scale.resize(factors.size(), 1.0F);
+  for (size_t c = 0; c < scale.size(); ++c) {
+    scale[c] *= factors[c];
     // A huge factor could overflow single weights where it does not overflow their sum.
     if (!(std::abs(scale[c]) < 1e15F)) return false;
+    if (!bias.empty() && std::abs(bias[c] *= factors[c]) > kMaxFoldedBias) return false;
   }
   epilogue.scale = std::move(scale);
   epilogue.bias = std::move(bias);
   return true;
+}
+
+bool absorb_affine(Node& user, const Edge& result, int64_t channels, FunctionRef<bool()> is_exact, Epilogue& epilogue) {
+  if (user.as<Binary>() == nullptr || user.inputs().size() != 2) return false;
+  const BinaryKind kind = user.as<Binary>()->kind;
+  const bool commutes = kind == BinaryKind::Add || kind == BinaryKind::Mul;
+  if (!commutes && ((kind != BinaryKind::Sub && kind != BinaryKind::Div) || user.input(0) != &result)) return false;
+  std::optional<std::vector<float>> values = per_channel(*other_input(user, &result), result.fact, channels);
+  if (!values) return false;
+  if (kind == BinaryKind::Add || kind == BinaryKind::Sub) {
+    // A first bias is part of the product, as Gemm's and Conv's own are.
+    return (epilogue.bias.empty() || !is_exact()) &&
+           absorb_offsets(*values, kind == BinaryKind::Add ? 1 : -1, epilogue);
+  }
+  // 41 times the reciprocal of 41 is less than 1.
+  if (!std::ranges::all_of(*values, is_positive_power_of_two) && (kind == BinaryKind::Div || is_exact())) return false;
+  for (float& value : *values) value = kind == BinaryKind::Div ? 1 / value : value;
+  return absorb_factors(*values, epilogue);
 }
 
 /// What is added to the result, unless it plainly has another shape. Binding decides the rest.
@@ -61,11 +76,12 @@ Edge* as_residual(Node& user, const Edge& result) {
   return std::ranges::equal(*residual->fact.shape, *result.fact.shape, may_match) ? residual : nullptr;
 }
 
-void fuse_register_epilogue(Graph& graph, Node& node) {
+void fuse_register_epilogue(Graph& graph, Node& node, bool is_sensitive) {
   const auto* op = node.as<WeightedOperator>();
   if (op == nullptr || !node.output()->fact.is_float_tensor()) return;
   if (node.input(WeightedOperator::kResidual) != nullptr || op->epilogue.clamp.is_active()) return;
   const std::shared_ptr<WeightedOperator> fused = op->copy();
+  fused->is_rounding_sensitive = is_sensitive;
   const Dim channels = op->channels(node.input(1)->fact.shape.value());
   Node* last = &node;
   // Moves on to the next node if `absorb` takes it.
@@ -76,8 +92,14 @@ void fuse_register_epilogue(Graph& graph, Node& node) {
     last = user;
     return true;
   };
-  while (channels.is_constant() && channels != 0 &&
-         advance([&](Node& user) { return absorb_affine(user, *last->output(), channels.value(), fused->epilogue); })) {
+  // Sums that are exact must stay so. Finding out reads the weights, so it waits until it matters.
+  std::optional<bool> exactness;
+  const auto is_exact = [&] { return exactness ? *exactness : exactness.emplace(may_sum_exactly(*node.input(1))); };
+  // The float kernels start their sums from the bias, which rounds them otherwise than a later Add does.
+  const bool takes_constants = channels.is_constant() && channels != 0 && !is_sensitive;
+  while (takes_constants && advance([&](Node& user) {
+           return absorb_affine(user, *last->output(), channels.value(), is_exact, fused->epilogue);
+         })) {
   }
   Edge* residual = nullptr;
   advance([&](Node& user) { return (residual = as_residual(user, *last->output())) != nullptr; });
@@ -86,7 +108,7 @@ void fuse_register_epilogue(Graph& graph, Node& node) {
     if (clamp) fused->epilogue.clamp = *clamp;
     return clamp.has_value();
   });
-  if (last == &node) return;
+  if (last == &node && !is_sensitive) return;
   std::vector<Edge*> inputs = node.inputs();
   inputs.resize(std::max(inputs.size(), WeightedOperator::kResidual + 1));
   inputs[WeightedOperator::kResidual] = residual;
@@ -105,7 +127,8 @@ void fuse_activation(Graph& graph, Node& node) {
 }  // namespace
 
 void fuse_register_epilogues(Graph& graph) {
-  rewrite_nodes(graph, [&graph](Node& node) { fuse_register_epilogue(graph, node); });
+  const auto sensitive = rounding_sensitive_values(graph);
+  rewrite_nodes(graph, [&](Node& node) { fuse_register_epilogue(graph, node, sensitive.contains(node.output())); });
 }
 
 void fuse_activations(Graph& graph) {

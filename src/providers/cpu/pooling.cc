@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "providers/cpu/channels_last.h"
 #include "providers/cpu/quantized/byte_kernels.h"
 
@@ -30,7 +32,7 @@ Launch bind_pool(const Pool& pool, const Machine& machine, const Operands& opera
       static_cast<double>(row_size) * 0.05 * static_cast<double>(volume[1].kernel * volume[2].kernel);
   return {[=, &machine](Tensor& /*scratch*/) {
     machine.pool->run_ranges(operands.output().size() / row_size, row_cost, [&](int64_t begin, int64_t end) {
-      float* factors = averages ? thread_scratch(across.size()) : nullptr;
+      float* divisors = averages ? thread_scratch(across.size()) : nullptr;
       for (int64_t index = begin; index < end; ++index) {
         int64_t first_tap_row = 0;
         WindowRow row = window_row(volume, channels, operands.input(0).data<float>(), index, first_tap_row);
@@ -39,8 +41,9 @@ Launch bind_pool(const Pool& pool, const Machine& machine, const Operands& opera
           machine.vector.max_pool_row(row);
           continue;
         }
-        for (size_t i = 0; i < across.size(); ++i) factors[i] = 1 / (across[i] * down[index % volume[1].output]);
-        machine.vector.average_pool_row(row, factors);
+        for (size_t i = 0; i < across.size(); ++i)
+          divisors[i] = std::max(1.0F, across[i] * down[index % volume[1].output]);
+        machine.vector.average_pool_row(row, divisors);
       }
     });
   }};

@@ -4,25 +4,31 @@
 #include "base/memory.h"
 #include "providers/cpu/channels_last.h"
 #include "providers/cpu/lookahead.h"
+#include "providers/cpu/winograd_choice.h"
 #include "providers/cpu/winograd_tiles.h"
 #include "providers/cpu/winograd_weights.h"
 
 namespace turnout::cpu {
 namespace {
 
-/// A kernel of one column is taken for one of one row, on the image turned on its side.
-bool is_upright(const Shape& weights) { return weights.size() == 4 && weights[3] == 1; }
+// Ordinary tiles have some 36 times the energy of a pixel. At this limit, a window's rounding error is five bits more
+// than usual.
+constexpr float kMaxEnergyRatio = 4096;
+// Below this, squares may have underflowed.
+constexpr float kMinEnergy = 1e-30F;
 
 /// A block of tiles goes to the points, through a matrix product at each, and back, all in one thread's cache.
+/// The transforms mix a tile's pixels, so one with a NaN, a no-data marker or a window of zeros is summed directly.
 class WinogradKernel final : public WeightedKernel {
  public:
-  WinogradKernel(const ChannelsLastConv& op, const Machine& machine, WinogradKind kind, const Shape& weights)
+  WinogradKernel(const ChannelsLastConv& op, const Machine& machine, WinogradChoice choice, const Shape& weights)
       : WeightedKernel(op, machine),
         conv_(op.conv),
-        kind_(kind),
-        form_(kWinogradForms[kind]),
-        weights_(machine.vector, kind, weights[0], weights[1], is_upright(weights) ? weights[2] : weights.back()),
-        zeros_(weights[1]) {}
+        kind_(choice.kind),
+        form_(kWinogradForms[kind_]),
+        weights_(machine.vector, kind_, weights[0], weights[1], is_upright(weights) ? weights[2] : weights.back()),
+        zeros_(weights[1]),
+        gains_(std::move(choice.gains)) {}
   std::string_view name() const override { return "winograd"; }
 
  private:
@@ -47,6 +53,9 @@ class WinogradKernel final : public WeightedKernel {
     int64_t input_stride;
     float* sums;
     int64_t sum_stride;
+    TileEnergy* energies;
+    /// Room for the windows of one row of a tile.
+    float* windows;
   };
 
   int64_t packed_size(const Shape& /*weights*/) const override { return weights_.size(); }
@@ -69,20 +78,59 @@ class WinogradKernel final : public WeightedKernel {
     const auto spaced = [](int64_t floats) { return round_up(floats, 32) + 16; };
     const int64_t input_stride = spaced(input_tiles * weights_.channels());
     const int64_t sum_stride = spaced(tiles * sum_width());
-    float* memory = thread_scratch(form_.points() * (input_stride + sum_stride));
-    return {start_of(index), tiles, input_tiles, memory, input_stride, memory + form_.points() * input_stride,
-            sum_stride};
+    const int64_t windows_size = form_.across.outputs * window_size();
+    float* inputs = thread_scratch(form_.points() * (input_stride + sum_stride) + windows_size + 2 * input_tiles);
+    float* sums = inputs + form_.points() * input_stride;
+    float* windows = sums + form_.points() * sum_stride;
+    auto* energies = reinterpret_cast<TileEnergy*>(windows + windows_size);
+    return {start_of(index), tiles, input_tiles, inputs, input_stride, sums, sum_stride, energies, windows};
   }
 
+  int64_t window_size() const { return weights_.taps() * weights_.channels(); }
   int64_t sum_width() const { return round_up(weights_.filters_in(0), machine().vector.lanes); }
 
   void transform_input(const Tiling& tiling, const float* x, const Block& block) const {
     const float* pixels[kMostWinogradPoints];
-    WinogradInput input = {pixels, weights_.channels(), block.inputs, block.input_stride};
+    WinogradInput input = {pixels, weights_.channels(), gains_.data(), {}, block.inputs, block.input_stride};
     TileCursor cursor(tiling, block.first);
     for (int64_t tile = 0; tile < block.input_tiles; ++tile, cursor.advance(), input.target += input.channels) {
       cursor.find_pixels(x, zeros_.data(), pixels);
-      machine().vector.winograd_input(kind_, input);
+      input.witnesses = cursor.witnesses(pixels);
+      block.energies[tile] = machine().vector.winograd_input(kind_, input);
+    }
+  }
+
+  bool is_even(const Tiling& tiling, const Block& block, int64_t tile) const {
+    float whole = 0;
+    for (int64_t piece = 0; piece < weights_.pieces(); ++piece)
+      whole += block.energies[tile + piece * tiling.across.phases].whole;
+    // False for a NaN, and for an infinity.
+    return whole >= kMinEnergy && whole / block.energies[tile].weakest_witness <= kMaxEnergyRatio;
+  }
+
+  void sum_directly(const TileCursor& cursor, const Block& block, int64_t strip, const Buffers& buffers,
+                    const WinogradOutput& output) const {
+    const PanelLayout layout = weights_.plain_layout_of(strip);
+    const Segment window = {0, window_size()};
+    for (int64_t row = 0; row < output.rows; ++row) {
+      for (int64_t pixel = 0; pixel < output.pixels; ++pixel)
+        cursor.copy_window(buffers.x, weights_.channels(), row, pixel, block.windows + pixel * window.length);
+      for (int64_t panel = 0; panel < layout.panels(); ++panel) {
+        const int64_t column = layout.first_column(panel);
+        const int64_t at = row * output.row_stride + column;
+        machine().vector.multiply_panel({.a = block.windows,
+                                         .a_stride = window.length,
+                                         .segments = {&window, 1},
+                                         .panel = buffers.weights + weights_.plain_offset(strip) + layout.offset(panel),
+                                         .rows = output.pixels,
+                                         .columns = layout.columns_in(panel),
+                                         .c = output.target + at,
+                                         .c_stride = output.pixel_stride,
+                                         .bias = output.bias != nullptr ? output.bias + column : nullptr,
+                                         .addend = output.residual != nullptr ? output.residual + at : nullptr,
+                                         .addend_stride = output.pixel_stride,
+                                         .clamp = output.clamp});
+      }
     }
   }
 
@@ -141,7 +189,11 @@ class WinogradKernel final : public WeightedKernel {
       const int64_t at = cursor.output_offset() + strip * kStrip;
       output.residual = finish.residual != nullptr ? finish.residual + at : nullptr;
       output.target = buffers.y + at;
-      machine().vector.winograd_output(kind_, output);
+      if (is_even(tiling, block, tile)) {
+        machine().vector.winograd_output(kind_, output);
+      } else {
+        sum_directly(cursor, block, strip, buffers, output);
+      }
       for (int64_t row = 0; finish.activation != nullptr && row < output.rows; ++row) {
         float* target = output.target + row * output.row_stride;
         const ElementSource result = {target, output.pixel_stride};
@@ -163,7 +215,7 @@ class WinogradKernel final : public WeightedKernel {
     for (int64_t piece = 0; piece < weights_.pieces(); ++piece)
       plan.pieces.push_back({piece * plan.tiling.across.phases * x.back(), x.back()});
     plan.fetches_activations = form_.down.taps == 1 && plan.tiling.across.input_stride == x.back() &&
-                               weights_.size() <= machine().level2_floats / 2;
+                               weights_.transformed_size() <= machine().level2_floats / 2;
 
     // A block should leave half of L2 to the weights that stream past, but needs some tiles to be worth their fetch.
     const int64_t tile_floats = form_.points() * (x.back() + sum_width());
@@ -199,70 +251,17 @@ class WinogradKernel final : public WeightedKernel {
   WinogradForm form_;
   WinogradWeights weights_;
   std::vector<float> zeros_;
+  std::vector<float> gains_;
 };
-
-/// A size that only the run knows is taken to be large.
-int64_t expected_size(const Dim& size, size_t axes = 2) {
-  return size.is_constant() ? size.value() : axes == 1 ? 1024 : 64;
-}
-
-/// Each phase of a dilation needs whole tiles, however few outputs it has.
-double tiles_per_output(int64_t outputs, int64_t dilation, WinogradAxis form) {
-  const TileAxis axis({.output = outputs, .dilation = dilation}, form, 1, 0, 0);
-  return static_cast<double>(axis.count) / static_cast<double>(outputs);
-}
-
-std::optional<WinogradKind> choose_line(const Window& window, const Shape& weights, const Dims& y) {
-  const size_t axes = weights.size() - 2;
-  const size_t axis = is_upright(weights) ? 0 : axes - 1;
-  const int64_t taps = weights[2 + axis];
-  const int64_t length = expected_size(y[1 + axis], axes);
-  const int64_t lines = axes == 2 ? expected_size(y[2 - axis]) : 1;
-  if (taps < 3 || length < 8 || lines < divide_up(32, length) || weights[0] < 32 || weights[1] < 32)
-    return std::nullopt;
-  // Each block transforms anew the tiles that the kernel's later pieces reach.
-  const int64_t dilation = window.written_axis(axis, axes).dilation;
-  if (taps > 1024 || (taps - 2) / 4 * dilation > 32) return std::nullopt;
-  const WinogradKind kind = taps == 3 ? kShortLine : kLongLine;
-  return tiles_per_output(length, dilation, kWinogradForms[kind].across) < 0.4 ? std::optional(kind) : std::nullopt;
-}
-
-std::optional<WinogradKind> choose_square(const Window& window, const Shape& weights, const Dims& y) {
-  const int64_t rows = expected_size(y[1]);
-  const int64_t columns = expected_size(y[2]);
-  // With fewer channels the transforms cost more than they save.
-  if (weights[2] != 3 || weights[3] != 3 || weights[0] < 16 || weights[1] < 16) return std::nullopt;
-  if (std::min(rows, columns) < 2 || rows < divide_up(16, columns)) return std::nullopt;
-  // Large tiles make the weights four times as large, which takes many tiles to repay once they outgrow the caches.
-  const int64_t most_pairs = y[1].is_constant() && y[2].is_constant() ? 640 * 640 : 384 * 384;
-  const bool has_many_tiles = divide_up(rows, 4) >= divide_up(9, divide_up(columns, 4));
-  const auto products_per_output = [&](WinogradKind kind) {
-    const WinogradForm form = kWinogradForms[kind];
-    return form.points() * tiles_per_output(rows, window.written_axis(0, 2).dilation, form.down) *
-           tiles_per_output(columns, window.written_axis(1, 2).dilation, form.across);
-  };
-  const bool large_pays = has_many_tiles && weights[0] * weights[1] <= most_pairs &&
-                          products_per_output(kLargeSquare) < products_per_output(kSmallSquare);
-  const WinogradKind kind = large_pays ? kLargeSquare : kSmallSquare;
-  // Against nine, and the transforms are not free.
-  return products_per_output(kind) < 7 ? std::optional(kind) : std::nullopt;
-}
 
 }  // namespace
 
 std::unique_ptr<Kernel> make_winograd_kernel(const ChannelsLastConv& op, const Node& node, const Machine& machine,
                                              WeightStore& weights) {
-  const ConstantPtr& constant = node.input(1)->fact.constant;
-  const std::optional<Dims>& y = node.output()->fact.shape;
-  const Window& window = op.conv.window;
-  if (!machine.allows_winograd || constant == nullptr || op.conv.group != 1) return nullptr;
-  const Shape& shape = constant->shape();
-  if (shape.size() > 4 || !y || y->size() != shape.size()) return nullptr;
-  if (std::ranges::count(window.strides, 1) != std::ssize(window.strides)) return nullptr;
-  const bool is_line = shape.size() == 3 || shape[2] == 1 || shape[3] == 1;
-  const std::optional<WinogradKind> kind = is_line ? choose_line(window, shape, *y) : choose_square(window, shape, *y);
-  if (!kind) return nullptr;
-  auto kernel = std::make_unique<WinogradKernel>(op, machine, *kind, shape);
+  std::optional<WinogradChoice> choice = machine.allows_winograd ? choose_winograd(op, node) : std::nullopt;
+  if (!choice) return nullptr;
+  auto kernel =
+      std::make_unique<WinogradKernel>(op, machine, std::move(*choice), node.input(1)->fact.constant->shape());
   kernel->pack_if_constant(node, weights);
   return kernel;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "kernels/winograd.h"
@@ -61,6 +63,39 @@ class TileCursor {
       const int64_t start = image_ * tiling_.input_size + row * down.input_stride;
       for (int64_t j = 0, column = left; j < across.form.points(); ++j, column += across.window.dilation)
         *pixels++ = column >= 0 && column < width ? x + start + column * across.input_stride : zeros;
+    }
+  }
+
+  /// Picks pixels from that list so that each window holds one: those round the middle of the tile.
+  /// At the end of an axis they move inwards, out of the padding.
+  std::array<const float*, 4> witnesses(const float* const* listed) const {
+    const WinogradAxis down = tiling_.down.form;
+    const WinogradAxis across = tiling_.across.form;
+    const auto middle = [](WinogradAxis axis, int64_t outputs) {
+      return std::pair(std::min<int64_t>(axis.outputs / 2, outputs),
+                       std::min<int64_t>(axis.outputs - 1, outputs));
+    };
+    const auto [top, bottom] = middle(down, rows());
+    const auto [left, right] = middle(across, pixels());
+    const auto at = [&](int64_t y, int64_t x) { return listed[y * across.points() + x]; };
+    return {at(top, left), at(top, right), at(bottom, left), at(bottom, right)};
+  }
+
+  /// Copies the window of one of the tile's outputs, tap after tap.
+  void copy_window(const float* x, int64_t channels, int64_t row, int64_t pixel, float* target) const {
+    const WindowAxis& down = tiling_.down.window;
+    const WindowAxis& across = tiling_.across.window;
+    for (int64_t i = 0; i < down.kernel; ++i) {
+      const int64_t y = down_.first - down.pad_begin + (row + i) * down.dilation;
+      for (int64_t j = 0; j < across.kernel; ++j, target += channels) {
+        const int64_t column = across_.first - across.pad_begin + (pixel + j) * across.dilation;
+        if (y < 0 || y >= down.input || column < 0 || column >= across.input) {
+          std::fill_n(target, channels, 0.0F);
+          continue;
+        }
+        const int64_t start = y * tiling_.down.input_stride + column * tiling_.across.input_stride;
+        std::copy_n(x + image_ * tiling_.input_size + start, channels, target);
+      }
     }
   }
 

@@ -34,7 +34,9 @@ int64_t WinogradWeights::strips() const { return divide_up(filters_, kStrip); }
 
 int64_t WinogradWeights::filters_in(int64_t strip) const { return std::min(kStrip, filters_ - strip * kStrip); }
 
-int64_t WinogradWeights::size() const { return offset(strips() - 1) + form_.points() * layout_of(strips() - 1).size(); }
+int64_t WinogradWeights::transformed_size() const {
+  return offset(strips() - 1) + form_.points() * layout_of(strips() - 1).size();
+}
 
 Segment WinogradWeights::pieces_at(int point) const {
   if (form_.down.taps > 1 || point != form_.points() - 1) return {0, pieces_};
@@ -63,7 +65,7 @@ std::vector<float> WinogradWeights::transform() const {
 
 void WinogradWeights::pack(const float* source, const std::vector<float>& scale, int64_t strip, float* target) const {
   const std::vector<float> shares = transform();
-  const Segment taps = {0, form_.down.taps * width_};
+  const Segment taps = {0, this->taps()};
   const int64_t filter_size = channels_ * taps.length;
   std::vector<float> plain(filter_size * vector_->panel_width);
   const PanelLayout layout = layout_of(strip);
@@ -73,6 +75,11 @@ void WinogradWeights::pack(const float* source, const std::vector<float>& scale,
     const PanelLayout alone(*vector_, filter_size, layout.columns_in(panel));
     alone.pack({source + first * filter_size, 1, filter_size}, plain.data());
     if (!scale.empty()) alone.scale(0, &scale[first], plain.data());
+    float* direct = target + plain_offset(strip) + plain_layout_of(strip).offset(panel);
+    for (int64_t tap = 0; tap < taps.length; ++tap) {
+      for (int64_t channel = 0; channel < channels_; ++channel, direct += width)
+        std::copy_n(&plain[(channel * taps.length + tap) * width], width, direct);
+    }
     // The taps of one channel are themselves a panel, so the transform is a product.
     for (int64_t row = 0; row < pieces_ * channels_; ++row) {
       vector_->multiply_panel({.a = &shares[row / channels_ * form_.points() * taps.length],

@@ -7,7 +7,7 @@
 namespace turnout::cpu {
 
 /// A convolution's weights at Winograd's points: for each strip of filters, a packed matrix for each point, in the
-/// order of their use.
+/// order of their use. The plain weights follow, for the tiles that are summed directly.
 class WinogradWeights {
  public:
   /// The sums of this many filters are transformed back together. It is a multiple of every panel's width.
@@ -23,7 +23,12 @@ class WinogradWeights {
   int64_t filters_in(int64_t strip) const;
   PanelLayout layout_of(int64_t strip) const { return {*vector_, pieces_ * channels_, filters_in(strip)}; }
   int64_t offset(int64_t strip) const { return strip * kStrip * pieces_ * channels_ * form_.points(); }
-  int64_t size() const;
+  /// Of the weights at the points.
+  int64_t transformed_size() const;
+  int64_t taps() const { return form_.down.taps * width_; }
+  PanelLayout plain_layout_of(int64_t strip) const { return {*vector_, taps() * channels_, filters_in(strip)}; }
+  int64_t plain_offset(int64_t strip) const { return transformed_size() + strip * kStrip * taps() * channels_; }
+  int64_t size() const { return plain_offset(strips() - 1) + plain_layout_of(strips() - 1).size(); }
   /// The pieces whose weights at this point are not all zeros.
   Segment pieces_at(int point) const;
 

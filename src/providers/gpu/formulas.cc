@@ -75,7 +75,7 @@ std::string_view of_reals(BinaryKind kind) {
   switch (kind) {
     case Add: return "{0} + {1}";
     case Sub: return "{0} - {1}";
-    case Mul: return "{0} * {1}";
+    case Mul: return "rounded_product({0}, {1})";
     case Div: return "{0} / {1}";
     case Pow: return "power({0}, (float){1})";
     case FMod: return "fmod({0}, {1})";

@@ -7,8 +7,8 @@
 namespace turnout::openvino {
 namespace {
 
-// Its Exp overflows too early, LogSoftmax rounds small results to 0, ReduceMax and ReduceMin lose infinities, and Trilu
-// can get the shape wrong, so those are not listed.
+// Its Exp overflows too early, LogSoftmax rounds small results to 0, ReduceMax and ReduceMin lose infinities, as does
+// ThresholdedRelu, and Trilu can get the shape wrong, so those are not listed.
 std::string objection_to(const Node& node) {
   if (node.op_type == "Pad") {
     if (node.input(2) != nullptr && !node.input(2)->is_constant()) return "it pads only with a constant";
@@ -33,11 +33,13 @@ compiled::Repertoire repertoire() {
           "Log "
           "MatMul Max MaxPool Mean Min Mish Mul Neg PRelu Pow RNN Reciprocal ReduceL1 ReduceL2 ReduceLogSum "
           "ReduceMean ReduceProd ReduceSum ReduceSumSquare Relu Resize Round Selu Sigmoid Sign Sin "
-          "Sinh Softmax Softplus Softsign Sqrt Sub Sum Tan Tanh ThresholdedRelu TopK Upsample",
+          "Sinh Softmax Softplus Softsign Sqrt Sub Sum Tan Tanh TopK Upsample",
       .on_any_type =
           "And Cast CastLike Concat DepthToSpace Equal Expand Flatten Gather GatherElements GatherND Greater "
           "GreaterOrEqual Identity Less LessOrEqual Not Or Pad Reshape ScatterElements ScatterND Slice SpaceToDepth "
           "Split Squeeze Tile Transpose Unsqueeze Where Xor",
+      .approximated = "Celu Elu Erf Gelu Mish Selu Softplus",
+      .dropping_nan = "ArgMax ArgMin Celu Clip GlobalMaxPool HardSigmoid Max MaxPool Min Relu Softmax TopK",
       // It holds int64 in 32 bits, and computes on integers as floats.
       .largest_integer = int64_t{1} << 24,
       .objection = objection_to};

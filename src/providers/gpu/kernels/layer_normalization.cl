@@ -12,11 +12,12 @@ KERNEL layer_normalization(TENSOR(x), TENSOR(scale), TENSOR(bias), TENSOR(y), Ro
     const float centred = LOAD(REALS(x), place.start + i) - mean;
     take(&squares, centred * centred);
   }
-  const float factor = 1.0f / sqrt(across_team(squares, parts, place, rows) / (float)rows.length + epsilon);
+  const float deviation = sqrt(across_team(squares, parts, place, rows) / (float)rows.length + epsilon);
 
   EACH_ELEMENT(i, place, rows) {
     const int index = place.start + i;
-    float result = (LOAD(REALS(x), index) - mean) * factor * LOAD(REALS(scale), offset_of(index, all, scale_strides));
+    float result = (LOAD(REALS(x), index) - mean) / deviation;
+    result *= LOAD(REALS(scale), offset_of(index, all, scale_strides));
     if (IS_GIVEN(bias)) result += LOAD(REALS(bias), offset_of(index, all, bias_strides));
     STORE(REALS(y), index, result);
   }

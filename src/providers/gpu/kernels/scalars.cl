@@ -2,7 +2,7 @@
 
 FUNCTION float softplus(float x) { return larger(x, 0.0f) + log1p(exp(-fabs(x))); }
 FUNCTION float gelu_tanh(float x) { return x * sigmoid(1.59576912f * (x + 0.044715f * x * x * x)); }
-FUNCTION float power(float base, float exponent) { return exponent == 2.0f ? base * base : pow(base, exponent); }
+FUNCTION float power(float x, float exponent) { return exponent == 2.0f ? rounded_product(x, x) : pow(x, exponent); }
 
 // Out of range they saturate, and NaN becomes 0.
 FUNCTION int float_to_int(float x) {

@@ -23,6 +23,12 @@ typedef ulong u64;
 #define LOAD_HALF(pointer, index) vload_half(0, (GLOBAL const half*)((pointer) + (index)))
 #define STORE_HALF(pointer, index, value) vstore_half_rte(value, 0, (GLOBAL half*)((pointer) + (index)))
 
+// Never fused with a later sum, in which a * b - a * b would leave the product's rounding error.
+FUNCTION float rounded_product(float a, float b) {
+#pragma OPENCL FP_CONTRACT OFF
+  return a * b;
+}
+
 #define FLOAT_FROM_BITS(bits) as_float((u32)(bits))
 #define MULTIPLY_HIGH(a, b) ((u32)(((u64)(a) * (b)) >> 32))
 #define EXCHANGE(pointer, value) atomic_xchg(pointer, value)

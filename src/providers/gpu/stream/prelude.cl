@@ -21,7 +21,12 @@ typedef unsigned long long u64;
 #ifdef __HIP__
 FUNCTION float from_half(u16 bits) { return (float)__builtin_bit_cast(_Float16, bits); }
 FUNCTION u16 to_half(float value) { return __builtin_bit_cast(u16, (_Float16)value); }
+FUNCTION float rounded_product(float a, float b) {
+#pragma clang fp contract(off)
+  return a * b;
+}
 #else
+FUNCTION float rounded_product(float a, float b) { return __fmul_rn(a, b); }
 FUNCTION float from_half(u16 bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <unordered_set>
+
+#include "providers/compiled/vendor.h"
+
+namespace turnout::compiled {
+
+/// Graph compilers multiply by reciprocals, merge constants, and approximate functions to an absolute error. That is
+/// harmless inside a network, where sums follow. This finds the nodes where it is not.
+class ExactnessGuard {
+ public:
+  ExactnessGuard(const Graph& graph, const Repertoire& repertoire);
+
+  /// Why the compiler may not have the node, or empty.
+  std::string objection_to(const Node& node) const;
+
+ private:
+  const Repertoire& repertoire_;
+  std::unordered_set<const Edge*> sensitive_;
+  /// Those that reach an output with their relative error: nothing is added to them on the way.
+  std::unordered_set<const Edge*> visible_;
+};
+
+}  // namespace turnout::compiled
