@@ -68,6 +68,10 @@ def session(source, providers, fails_over=False, **settings):
     return turnout.InferenceSession(source, options, providers, enable_fallback=fails_over)
 
 
+def with_failover(source, providers, **settings):
+    return session(source, providers, fails_over=True, **settings)
+
+
 def where(session):
     """Each compute node's provider, and each other node's role."""
     return {row.name: row.provider if row.role == "compute" else row.role for row in session.placement().nodes}

@@ -52,7 +52,7 @@ class Script:
         return "scripted", {"script": self.path, **options}
 
     def session(self, options=None, source=MODEL, **settings):
-        return models.session(source, [self.entry(**options or {})], **settings)
+        return models.with_failover(source, [self.entry(**options or {})], **settings)
 
     def log(self):
         return [line.split() for line in self.path.with_suffix(".log").read_text().splitlines()]

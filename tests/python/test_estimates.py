@@ -34,9 +34,19 @@ NBITS = node("MatMulNBits", "x w s", "y", domain="com.microsoft", K=64, N=10, bi
         (node("MatMulInteger", "x w", "y"), bytes_of(3, 5, 64), {"w": bytes_of(64, 10)}, 15 * 64 * 10),
         (NBITS, floats(3, 5, 64), {"w": bytes_of(10, 2, 16), "s": floats(20)}, 15 * 64 * 10),
         (node("ConvInteger", "x w", "y"), bytes_of(1, 4, 9, 9), {"w": bytes_of(6, 4, 3, 3)}, 49 * 6 * 36),
-        (node("DeformConv", "x w o", "y"), floats(1, 4, 9, 9), {"w": floats(6, 4, 3, 3), "o": floats(1, 18, 7, 7)}, 49 * 6 * 36),
+        (
+            node("DeformConv", "x w o", "y"),
+            floats(1, 4, 9, 9),
+            {"w": floats(6, 4, 3, 3), "o": floats(1, 18, 7, 7)},
+            49 * 6 * 36,
+        ),
         (node("Einsum", "x x", "y", equation="bhqd,bhkd->bhqk"), floats(2, 3, 7, 16), {}, 6 * 49 * 16),
-        (node("GRU", "x w r", "y", hidden_size=8), floats(20, 2, 5), {"w": floats(1, 24, 5), "r": floats(1, 24, 8)}, 40 * 24 * 13),
+        (
+            node("GRU", "x w r", "y", hidden_size=8),
+            floats(20, 2, 5),
+            {"w": floats(1, 24, 5), "r": floats(1, 24, 8)},
+            40 * 24 * 13,
+        ),
         (node("MaxPool", "x", "y", kernel_shape=[4, 4]), floats(1, 2, 9, 9), {}, 2 * 36 * 8),
     ],
 )

@@ -101,7 +101,11 @@ def test_equal_windows_compare_equal():
 @pytest.mark.parametrize(("sizes", "kernel", "dilation"), CONVOLUTIONS)
 def test_trained_weights_keep_the_fast_method(sizes, kernel, dilation):
     """Only its last bits tell it from the direct sum."""
-    nodes, feeds, weights = [convolution(kernel, dilation)], {"x": floats(1, *sizes)}, {"w": floats(37, sizes[0], *kernel)}
+    nodes, feeds, weights = (
+        [convolution(kernel, dilation)],
+        {"x": floats(1, *sizes)},
+        {"w": floats(37, sizes[0], *kernel)},
+    )
     direct = runner([("cpu", {"winograd": 0})])(nodes, feeds, weights)
     assert np.mean(on_cpu(nodes, feeds, weights) != direct) > 0.5
 
@@ -223,10 +227,19 @@ def test_a_nan_is_passed_on(request, provider, form):
     np.testing.assert_array_equal(placed.run(None, {"x": x})[0], plainly([form], {"x": x}))
 
 
+def test_a_nan_that_arises_is_passed_on(run):
+    y = run([node("Log", "x", "l"), node("Neg", "l", "n"), node("Relu", "n", "y")], {"x": f32([-1, 1])})
+    np.testing.assert_array_equal(y, [np.nan, 0])
+
+
 @pytest.mark.parametrize("coordinates", ["half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel"])
 @pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
 def test_a_compiler_picks_the_same_nearest_pixel(openvino, coordinates, rounding):
     settings = {"mode": "nearest", "nearest_mode": rounding, "coordinate_transformation_mode": coordinates}
     for size, to in [(20, 6), (14, 19), (41, 123), (47, 329), (3, 123), (5, 30)]:
-        arguments = [node("Resize", "x _ _ to", "y", **settings)], {"x": floats(1, 1, 1, size)}, {"to": i64([1, 1, 1, to])}
+        arguments = (
+            [node("Resize", "x _ _ to", "y", **settings)],
+            {"x": floats(1, 1, 1, size)},
+            {"to": i64([1, 1, 1, to])},
+        )
         np.testing.assert_array_equal(runner([openvino, "cpu"])(*arguments), plainly(*arguments), (size, to))

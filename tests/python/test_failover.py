@@ -159,7 +159,7 @@ def test_a_reserve_is_compiled_after_the_file_has_gone(script, tmp_path):
 
 @quietly
 def test_a_provider_with_no_work_that_fails_its_claims_holds_nothing_up(script):
-    session = models.session(MODEL, [("cpu", {"isolate": True}), script.entry()], prepare_reserve=True)
+    session = models.with_failover(MODEL, [("cpu", {"isolate": True}), script.entry()], prepare_reserve=True)
     script.say("claim busy")
     for thread in Path("/proc/self/task").iterdir():
         for worker in (thread / "children").read_text().split():
@@ -177,7 +177,7 @@ def test_a_provider_with_no_work_that_fails_its_claims_holds_nothing_up(script):
 
 @quietly
 def test_a_call_that_fails_on_the_reserve_too_is_no_failover(opencl):
-    session = models.session(small_models.lookup(), [(opencl, {"gpu_mem_limit": 100_000})])
+    session = models.with_failover(small_models.lookup(), [(opencl, {"gpu_mem_limit": 100_000})])
     with pytest.raises(turnout.InvalidArgument, match="out of range"):
         session.run(None, {"ids": np.full(80_000, 99)})
     assert "gpu_mem_limit" in session.health()[OPENCL].last_error
@@ -185,7 +185,7 @@ def test_a_call_that_fails_on_the_reserve_too_is_no_failover(opencl):
 
 
 def test_a_failure_in_a_later_group_repeats_the_whole_run(script):
-    session = models.session(MODEL, ["cpu", script.entry()], pins={"/second/*": "scripted"}, log_severity_level=3)
+    session = models.with_failover(MODEL, ["cpu", script.entry()], pins={"/second/*": "scripted"}, log_severity_level=3)
     script.say("run out_of_memory once")
     assert_right(session)
     assert script.steps().count("run") == 2
@@ -213,7 +213,7 @@ def test_counts_outlast_a_new_list_and_an_unusable_provider_says_why(script):
 @pytest.mark.parametrize("isolate", [False, True])
 def test_a_large_batch_goes_to_the_cpu_and_the_next_small_one_to_the_device(opencl, isolate):
     options = {"gpu_mem_limit": 300_000, "blas": 0, "isolate": isolate}
-    session = models.session(MODEL, [(opencl, options)])
+    session = models.with_failover(MODEL, [(opencl, options)])
     large = {"x": np.tile(FEEDS["x"], (4000, 1))}
     with pytest.warns(turnout.FallbackWarning, match="is out of memory.*\n.*gpu_mem_limit"):
         for _ in range(2):
@@ -227,7 +227,7 @@ def test_a_large_batch_goes_to_the_cpu_and_the_next_small_one_to_the_device(open
 @quietly
 def test_a_model_larger_than_the_limit_is_split(opencl):
     source = models.stack(8, 128)
-    session = models.session(source, [(opencl, {"gpu_mem_limit": 300_000, "blas": 0})])
+    session = models.with_failover(source, [(opencl, {"gpu_mem_limit": 300_000, "blas": 0})])
     models.assert_matches_cpu(session, source, {"x": np.ones((1, 128), np.float32)})
     health = session.health()
     assert (health[OPENCL].runs, health[OPENCL].failovers, health[CPU].runs) == (1, {}, 1)

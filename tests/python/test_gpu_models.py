@@ -25,7 +25,9 @@ def on_device_alone(accelerator, model, **options):
     """A session that may not use the CPU, and that copies nothing but its inputs and outputs."""
     strict = turnout.SessionOptions()
     strict.disable_cpu_ep_fallback = True
-    session = turnout.InferenceSession(model, strict, providers=[(accelerator, NO_CACHE | options)], enable_fallback=False)
+    session = turnout.InferenceSession(
+        model, strict, providers=[(accelerator, NO_CACHE | options)], enable_fallback=False
+    )
     placement = session.placement()
     assert {node.provider for node in placement.nodes if node.role == "compute"} == {accelerator}
     expected = [(argument.name, CPU, accelerator) for argument in session.get_inputs()]
@@ -38,7 +40,9 @@ def with_fallback(accelerator, model):
     """The CPU has the nodes that the accelerator declines, but may not stand in for it when it fails."""
     quiet = turnout.SessionOptions()
     quiet.log_severity_level = 3
-    session = turnout.InferenceSession(model, quiet, providers=[(accelerator, NO_CACHE | {"blas": 0}), "cpu"], enable_fallback=False)
+    session = turnout.InferenceSession(
+        model, quiet, providers=[(accelerator, NO_CACHE | {"blas": 0}), "cpu"], enable_fallback=False
+    )
     heavy = [node for node in session.placement().nodes if node.op_type == "Conv" and node.role == "compute"]
     assert {node.provider for node in heavy} == {accelerator}
     return session
@@ -69,7 +73,9 @@ def test_text_encoder(accelerator, real_model, name, blas):
     check(on_device_alone(accelerator, model, blas=blas), model, feeds)
 
 
-@pytest.mark.parametrize("name", ["resnet18_unfolded", *exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2")])
+@pytest.mark.parametrize(
+    "name", ["resnet18_unfolded", *exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2")]
+)
 def test_image_classifier(accelerator, real_model, name):
     model = real_model(name)
     check(on_device_alone(accelerator, model), model, [{"image": inputs.images(batch)} for batch in (1, 2)])

@@ -84,7 +84,7 @@ def test_whatever_befalls_the_disk_cache_costs_only_a_compile(tmp_path):
 
 
 def fails_over(call, cause):
-    placed = session(models.layers(), [("migraphx", {"cache_dir": ""}), "cpu"])
+    placed = models.with_failover(models.layers(), [("migraphx", {"cache_dir": ""}), "cpu"])
     os.environ["MIGRAPHX_DOUBLE_FAIL"] = call
     with pytest.warns(turnout.FallbackWarning, match="MIGraphX failed while"):
         run_rows(placed, 3)

@@ -43,7 +43,9 @@ def test_text_encoder(real_model, name):
         pair.check(inputs.tokens(batch, length, padded=True))
 
 
-@pytest.mark.parametrize("name", ["resnet18_unfolded", *exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2")])
+@pytest.mark.parametrize(
+    "name", ["resnet18_unfolded", *exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2")]
+)
 def test_image_classifier(real_model, name):
     pair = Pair(real_model(name))
     for batch in (1, 3, 2):

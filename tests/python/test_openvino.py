@@ -36,7 +36,9 @@ def test_a_text_encoder_runs_whole(real_model, name):
     check(alone(real_model(name)), real_model(name), [inputs.tokens(1, 16), inputs.tokens(2, 70, padded=True)])
 
 
-@pytest.mark.parametrize("name", ["resnet18_unfolded", *exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2")])
+@pytest.mark.parametrize(
+    "name", ["resnet18_unfolded", *exported("resnet18", "resnet18_legacy", "resnet50", "mobilenetv2")]
+)
 def test_an_image_classifier_runs_whole(real_model, name):
     check(alone(real_model(name)), real_model(name), [{"image": inputs.images(1)}])
 
@@ -50,10 +52,8 @@ QUICK = set(random.Random(0).sample(NAMES, 150))
 @pytest.mark.parametrize(
     "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.exported) for name in NAMES]
 )
-def test_backend_case(name, request):
+def test_backend_case(name):
     """What it claims it must compile and get right: a failover is an error here."""
-    if name.startswith("test_geglu") and name.endswith("expanded") and "tanh" not in name:
-        request.applymarker(pytest.mark.xfail(reason="with AVX-512 its Erf leaves an error of 4e-7 in 1 + erf(x)"))
     with warnings.catch_warnings(action="ignore", category=turnout.FallbackWarning):
         backend.check(backend.CASES[name], "ORT_ENABLE_ALL", providers=[ON_CPU, "cpu"])
 
@@ -144,13 +144,13 @@ def test_an_integer_that_it_would_change_moves_on():
     source = serialized([node("Transpose", "x", "y")], [value("x", np.int64, [2, 2])], ["y"])
     large = i64([[1, 2**40], [3, 4]])
     with pytest.warns(turnout.FallbackWarning, match="keeps integers exact only"):
-        assert_same(session(source, [ON_CPU, "cpu"]).run(None, {"x": large})[0], large.T)
+        assert_same(models.with_failover(source, [ON_CPU, "cpu"]).run(None, {"x": large})[0], large.T)
 
 
 def test_what_it_cannot_compile_moves_on_with_its_message():
     source = serialized([node("Conv", "x w", "y")], [value("x", shape=[1] * 6)], ["y"], {"w": floats(*[1] * 6)})
     with pytest.warns(turnout.FallbackWarning, match="OpenVINO status"):
-        placed = session(source, [ON_CPU, "cpu"])
+        placed = models.with_failover(source, [ON_CPU, "cpu"])
     assert_matches_cpu(placed, source, {"x": floats(*[1] * 6)})
     with pytest.raises(turnout.ProviderError, match="(?i)conv") as failure:
         alone(source)

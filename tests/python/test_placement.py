@@ -52,7 +52,8 @@ def test_what_the_first_provider_lacks_falls_back_with_one_warning(gpu):
     placed, message = only_warning(lambda: session(models.sorting(2), [gpu]))
     assert placed.get_providers() == [OPENCL, CPU]
     assert "TopK (2)" in message
-    assert "2% of the estimated work" in message
+    # Two sorts of 48 log2(50) steps, beside three products of 1,536.
+    assert "11% of the estimated work" in message
     rows = {row.name: row for row in placed.placement().nodes}
     assert (rows["dense1"].provider, rows["dense1"].declined) == (OPENCL, {})
     assert rows["sort1"].provider == CPU

@@ -133,7 +133,7 @@ def fails_then_recovers(provider, faults):
 
 def loses_its_context(provider, name):
     source, feeds, expected = product()
-    session = models.session(source, [(provider, {"cache_dir": ""}), "cpu"])
+    session = models.with_failover(source, [(provider, {"cache_dir": ""}), "cpu"])
     np.testing.assert_array_equal(session.run(None, feeds)[0], expected)
     assert not session.health()[name].isolated
 

@@ -133,7 +133,7 @@ def test_a_worker_has_no_port_no_file_and_none_of_the_callers_descriptors(script
 def test_large_tensors_strings_and_sequences_cross():
     nodes = [node("Neg", "x", "y"), node("SequenceConstruct", "x y", "both"), node("Concat", "s s", "t", axis=0)]
     source = model(nodes, [value("x", shape=["n"]), value("s", object, [2])], ["y", "both", "t"]).SerializeToString()
-    session = models.session(source, [("cpu", ISOLATED)])
+    session = models.with_failover(source, [("cpu", ISOLATED)])
     for size in (3, 5_000_000, 0, 3):
         x = np.arange(size, dtype=np.float32)
         y, both, t = session.run(None, {"x": x, "s": ["", "größe"]})
@@ -147,7 +147,7 @@ def test_the_shared_memory_of_one_large_call_is_given_back():
         return int(Path("/proc/self/status").read_text().partition("RssShmem:")[2].split()[0]) << 10
 
     source = model([node("Neg", "x", "y")], [value("x", shape=["n"])], ["y"]).SerializeToString()
-    session = models.session(source, [("cpu", ISOLATED)])
+    session = models.with_failover(source, [("cpu", ISOLATED)])
     session.run(None, {"x": np.ones(10_000_000, np.float32)})
     large = shared_bytes()
     for _ in range(40):
@@ -162,12 +162,12 @@ def test_a_loop_runs_with_its_body_in_a_worker(script):
 
 def test_a_real_model_gives_the_same_result_in_a_worker(real_model):
     feeds = inputs.tokens(2, 17)
-    here, there = (models.session(real_model("minilm"), [("cpu", options)]) for options in ({}, ISOLATED))
+    here, there = (models.with_failover(real_model("minilm"), [("cpu", options)]) for options in ({}, ISOLATED))
     np.testing.assert_allclose(there.run(None, feeds)[0], here.run(None, feeds)[0], atol=1e-5)
 
 
 def test_concurrent_callers_keep_their_own_results():
-    session = models.session(small_models.linear(), [("cpu", ISOLATED)])
+    session = models.with_failover(small_models.linear(), [("cpu", ISOLATED)])
 
     def work(number):
         features = np.random.default_rng(number).integers(-9, 9, (1 + number % 7 * 30, 3)).astype(np.float32)
@@ -179,7 +179,7 @@ def test_concurrent_callers_keep_their_own_results():
 
 def forks(provider, name, isolate):
     def strict():
-        return models.session(MODEL, [(provider, {"blas": 0, "isolate": isolate})], disable_cpu_ep_fallback=True)
+        return models.with_failover(MODEL, [(provider, {"blas": 0, "isolate": isolate})], disable_cpu_ep_fallback=True)
 
     session = strict()
     assert_right(session)

@@ -19,9 +19,7 @@ bool is_constant_with_all(const Edge* edge, const Test& test) {
          std::ranges::all_of(converted<float>(edge->fact.constant->load()).values<float>(), test);
 }
 
-bool is_exact_factor(const Edge* edge) {
-  return is_constant_with_all(edge, is_positive_power_of_two);
-}
+bool is_exact_factor(const Edge* edge) { return is_constant_with_all(edge, is_positive_power_of_two); }
 
 bool combines_with_constant(const Node* node) {
   return is_listed("Add Sub Mul Div", node->op_type) && std::ranges::any_of(node->inputs(), &Edge::is_constant);
@@ -45,6 +43,18 @@ bool has_large_mean(const Node& node, const BatchNormalization& op) {
   return false;
 }
 
+/// A root of a sum with a constant, as in a normalisation: its epsilon keeps it positive.
+bool is_guarded_root(const Node* node) {
+  const Node* sum = node != nullptr && node->op_type == "Sqrt" ? node->input(0)->producer() : nullptr;
+  return sum != nullptr && sum->op_type == "Add" && combines_with_constant(sum);
+}
+
+bool may_make_nan(const Node& node) {
+  if (node.op_type == "Div") return !node.input(1)->is_constant() && !is_guarded_root(node.input(1)->producer());
+  if (node.op_type == "Pow") return std::fmod(scalar_beside(node.input(1), node.input(0)).value_or(0.5F), 1.0F) != 0;
+  return is_listed("Acos Acosh Asin Atanh Log Sqrt", node.op_type) && !is_guarded_root(&node);
+}
+
 }  // namespace
 
 ExactnessGuard::ExactnessGuard(const Graph& graph, const Repertoire& repertoire)
@@ -52,6 +62,10 @@ ExactnessGuard::ExactnessGuard(const Graph& graph, const Repertoire& repertoire)
       sensitive_(rounding_sensitive_values(graph)),
       visible_(graph.outputs().begin(), graph.outputs().end()) {
   const std::vector<Node*> order = graph.nodes();
+  for (const Node* node : order) {
+    if (node->output() != nullptr && (may_make_nan(*node) || (passes_last_bits_on(*node) && may_read_nan(*node))))
+      outside_domain_.insert(node->output());
+  }
   for (auto next = order.rbegin(); next != order.rend(); ++next) {
     const Node& node = **next;
     if (passes_last_bits_on(node) && !is_listed("Add Sub Sum", node.op_type) &&
@@ -62,7 +76,13 @@ ExactnessGuard::ExactnessGuard(const Graph& graph, const Repertoire& repertoire)
   }
 }
 
+bool ExactnessGuard::may_read_nan(const Node& node) const {
+  return std::ranges::any_of(node.inputs(), [this](const Edge* input) { return outside_domain_.contains(input); });
+}
+
 std::string ExactnessGuard::objection_to(const Node& node) const {
+  if (may_read_nan(node) && is_listed(repertoire_.dropping_nan, node.op_type))
+    return fmt::format("its {} would lose a NaN, which the node before can give", node.op_type);
   const Edge* result = node.output();
   if (result == nullptr || !is_floating(result->fact.type)) return {};
   const std::string& type = node.op_type;

@@ -17,10 +17,14 @@ class ExactnessGuard {
   std::string objection_to(const Node& node) const;
 
  private:
+  bool may_read_nan(const Node& node) const;
+
   const Repertoire& repertoire_;
   std::unordered_set<const Edge*> sensitive_;
   /// Those that reach an output with their relative error: nothing is added to them on the way.
   std::unordered_set<const Edge*> visible_;
+  /// Those that are NaN if a root, a logarithm or a quotient before them has left its domain.
+  std::unordered_set<const Edge*> outside_domain_;
 };
 
 }  // namespace turnout::compiled

@@ -72,8 +72,7 @@ class TileCursor {
     const WinogradAxis down = tiling_.down.form;
     const WinogradAxis across = tiling_.across.form;
     const auto middle = [](WinogradAxis axis, int64_t outputs) {
-      return std::pair(std::min<int64_t>(axis.outputs / 2, outputs),
-                       std::min<int64_t>(axis.outputs - 1, outputs));
+      return std::pair(std::min<int64_t>(axis.outputs / 2, outputs), std::min<int64_t>(axis.outputs - 1, outputs));
     };
     const auto [top, bottom] = middle(down, rows());
     const auto [left, right] = middle(across, pixels());
