@@ -1,7 +1,7 @@
-#include <algorithm>
-#include <cmath>
 #include <unordered_map>
 
+#include "passes/lowering/element_chains.h"
+#include "passes/lowering/epilogue.h"
 #include "passes/match.h"
 #include "providers/cpu/element_chain.h"
 #include "providers/cpu/lowering.h"
@@ -69,7 +69,7 @@ struct Translation {
 std::optional<Translation> translate(Node& node) {
   if (node.output() == nullptr || !node.output()->fact.is_float_tensor()) return std::nullopt;
   Edge* x = node.input(0);
-  if (const std::optional<Clamp> clamp = as_clamp(node))
+  if (const std::optional<ClampBounds> clamp = as_clamp(node))
     return Translation{{ElementOp::Clamp, clamp->low, clamp->high}, x, x};
   if (if_binary(&node, BinaryKind::Pow) != nullptr) {
     const std::optional<float> exponent = scalar_beside(node.input(1), x);
@@ -84,31 +84,7 @@ std::optional<Translation> translate(Node& node) {
   return Translation{*function, x, is_unary ? x : node.input(1)};
 }
 
-/// Inside a chain it would be computed again for each element that it is broadcast to.
-bool is_broadcast_to(const Fact& part, const Fact& whole) {
-  if (!part.shape || !whole.shape) return false;
-  if (part.shape->size() != whole.shape->size()) return true;
-  return !std::ranges::equal(*part.shape, *whole.shape, [](const Dim& a, const Dim& b) { return a != 1 || b == 1; });
-}
-
-/// The root, and the nodes before it whose results nothing else needs. Each comes after all its users.
-std::vector<Node*> gather_members(Node& root) {
-  std::vector<Node*> members = {&root};
-  const auto is_member = [&members](const Node* node) { return std::ranges::find(members, node) != members.end(); };
-  for (size_t next = 0; next < members.size(); ++next) {
-    for (const Edge* input : members[next]->inputs()) {
-      Node* producer = input != nullptr ? input->producer() : nullptr;
-      if (producer == nullptr || members.size() == ElementProgram::kMostInstructions || is_member(producer)) continue;
-      if (!input->is_graph_output() && std::ranges::all_of(input->users(), is_member) && translate(*producer) &&
-          !is_broadcast_to(input->fact, root.output()->fact)) {
-        members.push_back(producer);
-      }
-    }
-  }
-  return members;
-}
-
-void replace_by_chain(Graph& graph, const std::vector<Node*>& members) {
+void replace_by_chain(Graph& graph, std::span<Node* const> members) {
   auto chain = std::make_shared<ElementChain>();
   std::vector<Edge*> inputs;
   std::unordered_map<const Edge*, Operand> operands;
@@ -119,38 +95,22 @@ void replace_by_chain(Graph& graph, const std::vector<Node*>& members) {
     if (is_new) inputs.push_back(edge);
     return entry->second;
   };
-  for (auto member = members.rbegin(); member != members.rend(); ++member) {
-    const Translation step = translate(**member).value();
+  for (Node* member : members) {
+    const Translation step = translate(*member).value();
     const Operand a = operand_of(step.a, step.b);
     const Operand b = operand_of(step.b, step.a);
-    operands[(*member)->output()] = chain->program.append(step.function, a, b);
+    operands[member->output()] = chain->program.append(step.function, a, b);
   }
-  replace_node(graph, *members.front(), members.front()->op_type, std::move(chain), std::move(inputs));
-  for (Node* member : std::span(members).subspan(1)) graph.remove_node(*member);
+  replace_node(graph, *members.back(), members.back()->op_type, std::move(chain), std::move(inputs));
 }
 
 }  // namespace
 
-std::optional<Clamp> as_clamp(const Node& node) {
-  if (const auto* unary = node.as<Unary>())
-    return unary->kind == UnaryKind::Relu ? std::optional(Clamp{.low = 0}) : std::nullopt;
-  if (node.as<Clip>() == nullptr) return std::nullopt;
-  Clamp clamp;
-  for (const auto& [edge, bound] : {std::pair(node.input(1), &clamp.low), std::pair(node.input(2), &clamp.high)}) {
-    if (edge == nullptr) continue;
-    const std::optional<float> value = scalar_beside(edge, node.input(0));
-    if (!value || std::isnan(*value)) return std::nullopt;
-    *bound = *value;
-  }
-  return clamp;
-}
-
 void make_element_chains(Graph& graph, bool fuse) {
-  const std::vector<Node*> order = graph.nodes();
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (Graph::is_removed(**node) || !translate(**node)) continue;
-    replace_by_chain(graph, fuse ? gather_members(**node) : std::vector{*node});
-  }
+  const size_t limit = fuse ? ElementProgram::kMostInstructions : 1;
+  fuse_element_chains(graph, {[](Node& node) { return translate(node).has_value(); },
+                              [limit](std::span<Node* const> members, const Edge&) { return members.size() < limit; },
+                              [&graph](std::span<Node* const> members) { replace_by_chain(graph, members); }});
 }
 
 }  // namespace turnout::cpu

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "passes/exactness.h"
+#include "passes/lowering/epilogue.h"
 #include "passes/match.h"
 #include "providers/cpu/element_chain.h"
 #include "providers/cpu/epilogue.h"
@@ -68,12 +69,9 @@ bool absorb_affine(Node& user, const Edge& result, int64_t channels, FunctionRef
   return absorb_factors(*values, epilogue);
 }
 
-/// What is added to the result, unless it plainly has another shape. Binding decides the rest.
-Edge* as_residual(Node& user, const Edge& result) {
-  Edge* residual = if_binary(&user, BinaryKind::Add) != nullptr ? other_input(user, &result) : nullptr;
-  if (residual == nullptr || residual == &result || !residual->fact.shape || !result.fact.shape) return nullptr;
-  const auto may_match = [](const Dim& a, const Dim& b) { return (a == 1) == (b == 1); };
-  return std::ranges::equal(*residual->fact.shape, *result.fact.shape, may_match) ? residual : nullptr;
+/// Unless it plainly has another shape. Binding decides the rest.
+bool may_be_residual(const Dims& addend, const Dims& result) {
+  return std::ranges::equal(addend, result, [](const Dim& a, const Dim& b) { return (a == 1) == (b == 1); });
 }
 
 void fuse_register_epilogue(Graph& graph, Node& node, bool is_sensitive) {
@@ -83,36 +81,23 @@ void fuse_register_epilogue(Graph& graph, Node& node, bool is_sensitive) {
   const std::shared_ptr<WeightedOperator> fused = op->copy();
   fused->is_rounding_sensitive = is_sensitive;
   const Dim channels = op->channels(node.input(1)->fact.shape.value());
-  Node* last = &node;
-  // Moves on to the next node if `absorb` takes it.
-  const auto advance = [&last](const auto& absorb) {
-    Node* user = last->output()->sole_user();
-    if (user == nullptr || user->output() == nullptr || !user->output()->fact.is_float_tensor() || !absorb(*user))
-      return false;
-    last = user;
-    return true;
-  };
+  EpilogueMatcher match(node);
   // Sums that are exact must stay so. Finding out reads the weights, so it waits until it matters.
   std::optional<bool> exactness;
   const auto is_exact = [&] { return exactness ? *exactness : exactness.emplace(may_sum_exactly(*node.input(1))); };
   // The float kernels start their sums from the bias, which rounds them otherwise than a later Add does.
   const bool takes_constants = channels.is_constant() && channels != 0 && !is_sensitive;
-  while (takes_constants && advance([&](Node& user) {
-           return absorb_affine(user, *last->output(), channels.value(), is_exact, fused->epilogue);
-         })) {
+  const auto absorbs = [&](Node& user) {
+    return absorb_affine(user, match.result(), channels.value(), is_exact, fused->epilogue);
+  };
+  while (takes_constants && match.take(absorbs)) {
   }
-  Edge* residual = nullptr;
-  advance([&](Node& user) { return (residual = as_residual(user, *last->output())) != nullptr; });
-  advance([&](Node& user) {
-    const std::optional<Clamp> clamp = as_clamp(user);
-    if (clamp) fused->epilogue.clamp = *clamp;
-    return clamp.has_value();
-  });
-  if (last == &node && !is_sensitive) return;
   std::vector<Edge*> inputs = node.inputs();
   inputs.resize(std::max(inputs.size(), WeightedOperator::kResidual + 1));
-  inputs[WeightedOperator::kResidual] = residual;
-  replace_node(graph, *last, node.op_type, fused, std::move(inputs))->name = node.name;
+  inputs[WeightedOperator::kResidual] =
+      match.take_addend([](const Dims& a, const Dims& b) { return may_be_residual(a, b); });
+  if (const std::optional<ClampBounds> clamp = match.take_clamp()) fused->epilogue.clamp = {clamp->low, clamp->high};
+  if (!match.is_empty() || is_sensitive) match.replace(graph, fused, std::move(inputs));
 }
 
 void fuse_activation(Graph& graph, Node& node) {

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <optional>
-
 #include "graph/graph.h"
-#include "kernels/gemm.h"
 
 // The passes that turn standard operators into this provider's own.
 
@@ -30,8 +27,5 @@ void make_element_chains(Graph& graph, bool fuse);
 
 /// Moves an ElementChain that needs only the result of a Dense or a convolution into it.
 void fuse_activations(Graph& graph);
-
-/// The bounds of a Relu, or of a Clip whose bounds are constant.
-std::optional<Clamp> as_clamp(const Node& node);
 
 }  // namespace turnout::cpu
