@@ -29,15 +29,16 @@ Dim scaled_size(const Dim& size, float scale) {
   return static_cast<int64_t>(std::min(static_cast<float>(size.value()) * scale, 0x1p62F));
 }
 
-double ratio(int64_t output, int64_t input) {
-  return input == 0 ? 1 : static_cast<double>(output) / static_cast<double>(input);
+Ratio ratio(int64_t output, int64_t input) {
+  return input == 0 ? Ratio() : Ratio{static_cast<double>(output), static_cast<double>(input)};
 }
 
-double common_scale(AspectPolicy policy, const Shape& input, const Shape& sizes) {
-  double scale = 1;
+Ratio common_scale(AspectPolicy policy, const Shape& input, const Shape& sizes) {
+  Ratio scale;
   for (size_t i = 0; i < input.size(); ++i) {
-    const double own = ratio(sizes[i], input[i]);
-    if (i == 0 || (policy == AspectPolicy::NotLarger ? own < scale : own > scale)) scale = own;
+    const Ratio own = ratio(sizes[i], input[i]);
+    if (i == 0 || (policy == AspectPolicy::NotLarger ? own.value() < scale.value() : own.value() > scale.value()))
+      scale = own;
   }
   return scale;
 }
@@ -48,12 +49,13 @@ Dims sized_shape(const Resize& op, const Dims& input, const std::vector<size_t>&
   for (const size_t axis : axes) listed.push_back(input[axis].is_constant() ? input[axis].value() : -1);
   const std::optional<Shape> wanted = to_shape(sizes);
   const bool is_known = wanted && std::count(listed.begin(), listed.end(), -1) == 0;
-  const double scale = is_known ? common_scale(op.aspect_policy, listed, *wanted) : 0;
+  const Ratio scale = is_known ? common_scale(op.aspect_policy, listed, *wanted) : Ratio();
   for (size_t i = 0; i < axes.size(); ++i) {
     if (op.aspect_policy == AspectPolicy::Stretch) {
       shape[axes[i]] = sizes[i];
     } else if (is_known) {
-      shape[axes[i]] = static_cast<int64_t>(std::clamp(scale * static_cast<double>(listed[i]) + 0.5, -1.0, 0x1p62));
+      const double size = static_cast<double>(listed[i]) * scale.over / scale.under;
+      shape[axes[i]] = static_cast<int64_t>(std::clamp(size + 0.5, -1.0, 0x1p62));
     } else {
       shape[axes[i]] = Dim::fresh();
     }
@@ -192,11 +194,11 @@ std::vector<ResizedAxis> Resize::resolve(const Operands& operands) const {
   for (size_t a = 0; a < input.size(); ++a) all.push_back({input[a], output[a], ratio(output[a], input[a])});
   const std::vector<size_t> resized = listed_axes(*this, input.size());
   if (const Tensor* scales = operands.optional_input(kScales); scales != nullptr && scales->size() != 0) {
-    for (size_t i = 0; i < resized.size(); ++i) all[resized[i]].scale = scales->data<float>()[i];
+    for (size_t i = 0; i < resized.size(); ++i) all[resized[i]].scale = {scales->data<float>()[i]};
   } else if (aspect_policy != AspectPolicy::Stretch) {
     Shape listed;
     for (const size_t axis : resized) listed.push_back(input[axis]);
-    const double scale = common_scale(aspect_policy, listed, to_integers(operands.input(kSizes)));
+    const Ratio scale = common_scale(aspect_policy, listed, to_integers(operands.input(kSizes)));
     for (const size_t axis : resized) all[axis].scale = scale;
   }
   if (sampling.coordinates != CoordinateMode::TfCropAndResize) return all;

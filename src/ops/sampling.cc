@@ -1,42 +1,65 @@
 #include "ops/sampling.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <optional>
 
 #include "ops/copy.h"
 
 namespace turnout {
 namespace {
 
-/// Where in the input an output lies; nothing if it is to be extrapolated.
-template <typename Real>
-std::optional<Real> source_position(CoordinateMode mode, const ResizedAxis& axis, int64_t output) {
-  constexpr Real kHalf = 0.5;
-  const auto x = static_cast<Real>(output);
-  const auto scale = static_cast<Real>(axis.scale);
-  const auto input = static_cast<Real>(axis.input);
-  const auto last_output = static_cast<Real>(axis.output - 1);
+/// Where in the input an output lies: `offset` is a multiple of a half, and `quotient` comes from a single division, so
+/// a tie is exact.
+struct Position {
+  double quotient;
+  double offset = 0;
+};
+
+Position source_position(CoordinateMode mode, const ResizedAxis& axis, int64_t output) {
+  const auto x = static_cast<double>(output);
+  const auto last_input = static_cast<double>(axis.input - 1);
+  const auto last_output = static_cast<double>(axis.output - 1);
+  const auto unscaled = [&axis](double place) { return place * axis.scale.under / axis.scale.over; };
   switch (mode) {
     case CoordinateMode::HalfPixel:
-      return (x + kHalf) / scale - kHalf;
+      return {unscaled(x + 0.5), -0.5};
     case CoordinateMode::HalfPixelSymmetric:
-      return input / 2 * (1 - (last_output + 1) / (scale * input)) + (x + kHalf) / scale - kHalf;
+      return {unscaled(x - last_output / 2), last_input / 2};
     case CoordinateMode::PytorchHalfPixel:
-      return axis.output > 1 ? (x + kHalf) / scale - kHalf : 0;
+      return axis.output > 1 ? Position{unscaled(x + 0.5), -0.5} : Position{0};
     case CoordinateMode::AlignCorners:
-      return axis.output > 1 ? x * (input - 1) / last_output : 0;
+      return {axis.output > 1 ? x * last_input / last_output : 0};
     case CoordinateMode::Asymmetric:
-      return x / scale;
+      return {unscaled(x)};
     case CoordinateMode::TfHalfPixelForNn:
-      return (x + kHalf) / scale;
+      return {unscaled(x + 0.5)};
     case CoordinateMode::TfCropAndResize:
       break;
   }
-  const auto extent = static_cast<Real>(axis.region_end - axis.region_start) * (input - 1);
-  const Real position =
-      static_cast<Real>(axis.region_start) * (input - 1) + (axis.output > 1 ? x * extent / last_output : extent / 2);
-  return position >= 0 && position <= input - 1 ? std::optional(position) : std::nullopt;
+  if (axis.output == 1) return {(axis.region_start + axis.region_end) * last_input / 2};
+  return {(axis.region_start * (last_output - x) + axis.region_end * x) * last_input / last_output};
+}
+
+bool is_extrapolated(CoordinateMode mode, const ResizedAxis& axis, double position) {
+  return mode == CoordinateMode::TfCropAndResize && !(position >= 0 && position <= static_cast<double>(axis.input - 1));
+}
+
+/// Whether the positions rest on a float that fills its digits, as 0.6 does and 1.5 does not.
+bool rests_on_rounded_float(CoordinateMode mode, const ResizedAxis& axis) {
+  const auto is_rounded = [](double value) {
+    return value != std::floor(value) && (std::bit_cast<uint32_t>(static_cast<float>(value)) & 0xFF) != 0;
+  };
+  if (mode == CoordinateMode::TfCropAndResize) return is_rounded(axis.region_start) || is_rounded(axis.region_end);
+  return mode != CoordinateMode::AlignCorners && is_rounded(axis.scale.over);
+}
+
+/// Such a float stands for a number near it, so what is a tie in the precision of floats counts as one. onnxruntime
+/// allows a little more where it rounds to the nearest.
+double snapped_to_tie(double quotient, Rounding rounding) {
+  const double tie = std::round(2 * quotient) / 2;
+  const double slack = rounding == Rounding::PreferFloor || rounding == Rounding::PreferCeil ? 1e-6 : 0;
+  return std::fabs(tie) < 0x1p20 && std::fabs(static_cast<float>(quotient) - tie) <= slack ? tie : quotient;
 }
 
 double rounded(Rounding rounding, double position, double scale) {
@@ -56,12 +79,13 @@ double cubic_weight(double distance, double a) {
 
 std::vector<int64_t> Sampling::nearest_indices(const ResizedAxis& axis) const {
   std::vector<int64_t> indices(axis.output, kOutside);
+  const bool snaps = rests_on_rounded_float(coordinates, axis);
   for (int64_t o = 0; o < axis.output; ++o) {
-    // In float, as the frameworks compute it: in double a tie could fall to the other side.
-    if (const std::optional<float> position = source_position<float>(coordinates, axis, o)) {
-      const double nearest = rounded(rounding, *position, axis.scale);
-      indices[o] = nearest > 0 ? static_cast<int64_t>(std::min(nearest, static_cast<double>(axis.input - 1))) : 0;
-    }
+    const auto [quotient, offset] = source_position(coordinates, axis, o);
+    const double position = (snaps ? snapped_to_tie(quotient, rounding) : quotient) + offset;
+    if (is_extrapolated(coordinates, axis, position)) continue;
+    const double nearest = rounded(rounding, position, axis.scale.value());
+    indices[o] = nearest > 0 ? static_cast<int64_t>(std::min(nearest, static_cast<double>(axis.input - 1))) : 0;
   }
   return indices;
 }
@@ -69,16 +93,17 @@ std::vector<int64_t> Sampling::nearest_indices(const ResizedAxis& axis) const {
 TapTable Sampling::taps(const ResizedAxis& axis) const {
   const bool is_cubic = interpolation == Interpolation::Cubic;
   // Against aliasing, the filter widens as the image shrinks.
-  const double narrowing = antialias ? std::min(axis.scale, 1.0) : 1;
+  const double narrowing = antialias ? std::min(axis.scale.value(), 1.0) : 1;
   const double reach = (is_cubic ? 2 : 1) / narrowing;
   TapTable table = {{0}, {}};
   for (int64_t o = 0; o < axis.output; table.starts.push_back(table.taps.size()), ++o) {
-    const std::optional<double> position = source_position<double>(coordinates, axis, o);
-    if (!position) continue;
+    const auto [quotient, offset] = source_position(coordinates, axis, o);
+    const double position = quotient + offset;
+    if (is_extrapolated(coordinates, axis, position)) continue;
     double total = 0;
-    const auto last = static_cast<int64_t>(std::floor(*position + reach));
-    for (auto index = static_cast<int64_t>(std::ceil(*position - reach)); index <= last; ++index) {
-      const double distance = std::fabs(static_cast<double>(index) - *position) * narrowing;
+    const auto last = static_cast<int64_t>(std::floor(position + reach));
+    for (auto index = static_cast<int64_t>(std::ceil(position - reach)); index <= last; ++index) {
+      const double distance = std::fabs(static_cast<double>(index) - position) * narrowing;
       const double weight = is_cubic ? cubic_weight(distance, cubic_coefficient) : std::max(1 - distance, 0.0);
       const int64_t inside = std::clamp<int64_t>(index, 0, axis.input - 1);
       if (weight == 0 || (exclude_outside && inside != index)) continue;

@@ -21,13 +21,21 @@ enum class CoordinateMode {
 /// ByDirection is the rule before opset 11: down when enlarging, and up when shrinking.
 enum class Rounding { PreferFloor, PreferCeil, Floor, Ceil, ByDirection };
 
+/// A scale. One that comes from sizes keeps both, since their quotient would round.
+struct Ratio {
+  double value() const { return over / under; }
+
+  double over = 1;
+  double under = 1;
+};
+
 /// One axis of a Resize. The region, as fractions of the input, counts only for TfCropAndResize.
 struct ResizedAxis {
-  bool is_unchanged() const { return input == output && scale == 1 && region_start == 0 && region_end == 1; }
+  bool is_unchanged() const { return input == output && scale.value() == 1 && region_start == 0 && region_end == 1; }
 
   int64_t input;
   int64_t output;
-  double scale = 1;
+  Ratio scale = {};
   double region_start = 0;
   double region_end = 1;
 };
