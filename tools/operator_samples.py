@@ -75,8 +75,21 @@ def written_samples() -> Iterator[Sample]:
         yield written(f"ai.onnx.ml.{name}", 1, ones(2, 2))
     yield written("ai.onnx.ml.Scaler", 1, ones(2, 2), offset=[1.0], scale=[2.0])
     yield written("ai.onnx.ml.LinearRegressor", 1, ones(2, 2), coefficients=[1.0, 2.0], intercepts=[0.0])
+    for name in ("Affine", "ParametricSoftplus", "ScaledTanh"):
+        yield written(name, 9, row, alpha=2.0, beta=2.0)
+    yield written("Scale", 9, row, scale=2.0)
+    yield written("ImageScaler", 9, image, scale=2.0, bias=[1.0, 1.0])
+    yield written("Crop", 9, image, border=[1] * 4)
+    yield written("DynamicSlice", 9, row, np.array([1]), np.array([3]))
     microsoft = "com.microsoft."
-    for name in ("Gelu", "FastGelu", "QuickGelu"):
+    yield written(microsoft + "Inverse", 1, image)
+    yield written(microsoft + "CDist", 1, ones(2, 3), ones(2, 3))
+    yield written(microsoft + "UnfoldTensor", 1, rows, size=2)
+    yield written(microsoft + "GatedRMSNorm", 1, rows, row, rows)
+    yield written(microsoft + "GatedAdd", 1, rows, rows, ones(1, 3, 1))
+    yield written(microsoft + "TransposeMatMul", 1, rows, ones(16, 2))
+    yield written(microsoft + "DecoderMaskedMultiHeadAttention", 1, *[ones(1, 1, 16)] * 3, num_heads=2)
+    for name in ("Gelu", "FastGelu", "QuickGelu", "ScaledSiLU"):
         yield written(microsoft + name, 1, rows)
     for name in ("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"):
         yield written(microsoft + name, 1, rows, rows, row)

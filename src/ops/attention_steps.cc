@@ -70,7 +70,38 @@ Edge* rotate_pairs(Recipe& r, Edge* x, Edge* cos, Edge* sin, int64_t pairs, bool
   return parts.size() == 1 ? parts[0] : r.concat(std::move(parts), -1);
 }
 
-Edge* attend(Recipe& r, const AttentionSteps& steps) {
+Edge* rotate_by_position(Recipe& r, Edge* x, Edge* positions, Edge* cos, Edge* sin, int64_t pairs,
+                         bool is_interleaved) {
+  const auto rows = [&](Edge* table) {
+    return r.unsqueeze(r.slice(r.op("Gather", {table, positions}), -1, 0, pairs), {1});
+  };
+  return rotate_pairs(r, x, rows(cos), rows(sin), pairs, is_interleaved);
+}
+
+Edge* leading(Recipe& r, Edge* x, int64_t axis, Edge* count) {
+  return r.op("Slice", {x, r.integers({0}), count, r.integers({axis})});
+}
+
+Edge* appended(Recipe& r, Edge* past, Edge* fresh) {
+  require(Recipe::rank_of(past) == 4 && Recipe::rank_of(fresh) == 4, ErrorCode::InvalidArgument,
+          "expected a cache of [batch, heads, length, depth], got {}", to_string(Recipe::shape_of(past)));
+  Edge* joined = r.concat({past, fresh}, 2);
+  Recipe::Integers shape(4, 0);
+  for (const size_t axis : {1, 3}) {
+    const Dim& size = Recipe::shape_of(fresh)[axis];
+    require_equal(Recipe::shape_of(past)[axis], size, "the heads of the cache and of its new rows");
+    if (size.is_constant() && Recipe::shape_of(joined)[axis] != size) shape[axis] = size.value();
+  }
+  return shape[1] == 0 && shape[3] == 0 ? joined : r.reshape(joined, shape);
+}
+
+Edge* checked_below(Recipe& r, Edge* x, Edge* limit) {
+  // Gather would count a negative index from the end.
+  Edge* index = r.op("Where", {r.op("Less", {x, r.integer(0)}), r.op("Sub", {x, r.reshape(limit, {})}), x});
+  return r.op("Gather", {r.count_to(limit), index});
+}
+
+Attended attend(Recipe& r, const AttentionSteps& steps) {
   for (const Edge* x : {steps.query, steps.key, steps.value, steps.mask}) {
     if (x == nullptr || Recipe::rank_of(x) == 4) continue;
     fail(ErrorCode::InvalidArgument, "expected [batch, heads, rows, columns], got {}", to_string(Recipe::shape_of(x)));
@@ -93,8 +124,12 @@ Edge* attend(Recipe& r, const AttentionSteps& steps) {
   Edge* weights = steps.sink != nullptr ? softmax_with_sink(r, scores, queries(r.reshape(steps.sink, {1, -1, 1, 1})))
                                         : r.op("Softmax", {scores});
   Edge* result = r.op("MatMul", {weights, keys(steps.value)});
-  if (!is_grouped) return merge_heads(r, result);
-  return r.reshape(r.transpose(result, {0, 3, 1, 2, 4}), {0, 0, heads * known_size(result, 4)});
+  if (!is_grouped) return {merge_heads(r, result), scores, weights};
+  const auto ungrouped = [&](Edge* x) {
+    return r.reshape_to(x, {r.size_of(x, 0), r.integers({heads}), r.size_of(x, 3), r.size_of(x, 4)});
+  };
+  return {r.reshape(r.transpose(result, {0, 3, 1, 2, 4}), {0, 0, heads * known_size(result, 4)}), ungrouped(scores),
+          ungrouped(weights)};
 }
 
 }  // namespace turnout

@@ -23,6 +23,18 @@ Edge* sum_of(Recipe& r, Edge* a, Edge* b);
 /// Turns the first 2 * `pairs` elements of the last axis. `cos` and `sin` broadcast to [..., pairs].
 Edge* rotate_pairs(Recipe& r, Edge* x, Edge* cos, Edge* sin, int64_t pairs, bool is_interleaved);
 
+/// The same for [batch, heads, length, depth], by the rows of the tables that `positions`, [batch, length], names.
+Edge* rotate_by_position(Recipe& r, Edge* x, Edge* positions, Edge* cos, Edge* sin, int64_t pairs, bool is_interleaved);
+
+/// The first `count` entries along an axis. `count` is a vector of one element.
+Edge* leading(Recipe& r, Edge* x, int64_t axis, Edge* count);
+
+/// A cache of [batch, heads, length, depth] with more rows. What is known of their heads and depth stays known.
+Edge* appended(Recipe& r, Edge* past, Edge* fresh);
+
+/// The int64 `x` itself. The run fails, with an index that is out of range, unless 0 <= x < `limit`.
+Edge* checked_below(Recipe& r, Edge* x, Edge* limit);
+
 struct AttentionSteps {
   /// [batch, heads, length, depth]. Keys and values may have fewer heads, each of which serves a group of queries'.
   Edge* query;
@@ -37,8 +49,15 @@ struct AttentionSteps {
   Edge* sink = nullptr;
 };
 
-/// Gives [batch, length, heads * width].
-Edge* attend(Recipe& r, const AttentionSteps& steps);
+struct Attended {
+  /// [batch, length, heads * width]
+  Edge* output;
+  /// [batch, heads, length, keys], before and after the softmax. To use either rules the fused kernel out.
+  Edge* scores;
+  Edge* weights;
+};
+
+Attended attend(Recipe& r, const AttentionSteps& steps);
 
 /// The size of an axis. Ends the recipe unless it is known.
 int64_t known_size(const Edge* x, int64_t axis);

@@ -112,17 +112,26 @@ std::string number_text(T value) {
   return fmt::format("{}", value);
 }
 
+/// White space round it is ignored.
 template <typename T>
 T parse_number(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  const auto read = [text](auto& number) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return error == std::errc() && end == text.data() + text.size();
+  constexpr std::string_view kSpace = " \t\n\v\f\r";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  const auto read = [](std::string_view digits, auto& number, auto... format) {
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number, format...);
+    return error == std::errc() && end == digits.data() + digits.size();
   };
-  if (T exact{}; read(exact)) return exact;
+  if (T exact{}; read(text, exact)) return exact;
   double real = 0;
-  require(read(real), ErrorCode::InvalidArgument, "a string that is to be cast does not hold a number");
-  return convert<T>(real);
+  if (read(text, real)) return convert<T>(real);
+  const bool is_negative = text.starts_with('-');
+  if (is_negative) text.remove_prefix(1);
+  const bool is_hexadecimal = (text.starts_with("0x") || text.starts_with("0X")) && !text.substr(2).starts_with('-');
+  require(is_hexadecimal && read(text.substr(2), real, std::chars_format::hex), ErrorCode::InvalidArgument,
+          "a string that is to be cast does not hold a number");
+  return convert<T>(is_negative ? -real : real);
 }
 
 }  // namespace

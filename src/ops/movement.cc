@@ -42,6 +42,20 @@ struct Trilu final : Operator {
   bool upper;
 };
 
+/// A part that adds nothing to the joined axis may have any other sizes, so only those that surely add to it are
+/// believed. If none adds to it, the first counts.
+Dim size_off_axis(const std::vector<Dims>& parts, size_t joined, size_t axis) {
+  std::optional<Dim> sure;
+  bool all_agree = true;
+  for (const Dims& part : parts) {
+    const Dim& length = part[joined];
+    if (length.is_constant() ? length.value() > 0 : (length - 1).is_provably_nonnegative())
+      sure = sure ? require_equal(*sure, part[axis], "sizes off the joined axis") : part[axis];
+    all_agree &= length == 0 || part[axis] == parts[0][axis];
+  }
+  return sure ? *sure : all_agree ? parts[0][axis] : Dim::fresh_like(parts.back()[axis].estimate());
+}
+
 constexpr OperatorRow kMovementOperators[] = {
     {"Concat", 1, {1, Arity::kAny}, 1, make<Concat>},
     {"DepthToSpace", 1, 1, 1, make<BlockShuffle, true>},
@@ -86,21 +100,23 @@ void Concat::infer(Inference& node) const {
   require_same_types(node, 0);
   size_t ranked = 0;
   while (ranked + 1 < node.input_count() && !node.input(ranked).shape) ++ranked;
-  Dims shape = node.shape(ranked);
-  const size_t joined = normalize_axis(axis, shape.size());
-  shape[joined] = 0;
+  const size_t rank = node.shape(ranked).size();
+  const size_t joined = normalize_axis(axis, rank);
+  std::vector<Dims> parts;
   std::optional<Dims> elements = joined == 0 ? std::optional(Dims()) : std::nullopt;
   for (size_t i = 0; i < node.input_count(); ++i) {
-    const Dims part = node.shape_of_rank(i, shape.size());
-    for (size_t a = 0; a < shape.size(); ++a) {
-      shape[a] = a == joined ? shape[a] + part[a] : require_equal(shape[a], part[a], "sizes off the joined axis");
-    }
+    parts.push_back(node.shape_of_rank(i, rank));
     if (!elements) continue;
     if (const std::optional<Dims> more = tracked_elements(node.input(i))) {
       elements->insert(elements->end(), more->begin(), more->end());
     } else {
       elements.reset();
     }
+  }
+  Dims shape(rank);
+  for (const Dims& part : parts) shape[joined] = shape[joined] + part[joined];
+  for (size_t a = 0; a < rank; ++a) {
+    if (a != joined) shape[a] = size_off_axis(parts, joined, a);
   }
   node.set_shape(0, std::move(shape));
   if (elements) node.set_elements(0, std::move(*elements));

@@ -15,11 +15,13 @@ OperatorTable cast_operators();
 OperatorTable comparison_operators();
 OperatorTable control_flow_operators();
 OperatorTable convolution_operators();
+OperatorTable crop_and_resize_operators();
 OperatorTable cumulative_operators();
 OperatorTable deform_conv_operators();
 OperatorTable dequantize_packed_operators();
 OperatorTable determinant_operators();
 OperatorTable einsum_operators();
+OperatorTable experimental_operators();
 OperatorTable fourier_operators();
 OperatorTable gather_block_operators();
 OperatorTable gather_operators();
@@ -33,12 +35,18 @@ OperatorTable legacy_operators();
 OperatorTable linear_attention_operators();
 OperatorTable linear_quantization_operators();
 OperatorTable loss_operators();
+OperatorTable matmul_bnb4_operators();
 OperatorTable matmul_nbits_operators();
 OperatorTable matmul_operators();
 OperatorTable microsoft_activation_operators();
+OperatorTable microsoft_alignment_operators();
 OperatorTable microsoft_attention_operators();
 OperatorTable microsoft_decoding_operators();
+OperatorTable microsoft_feature_operators();
+OperatorTable microsoft_forerunner_operators();
+OperatorTable microsoft_gate_operators();
 OperatorTable microsoft_normalization_operators();
+OperatorTable microsoft_rotary_operators();
 OperatorTable microsoft_tokenizer_operators();
 OperatorTable ml_encoder_operators();
 OperatorTable ml_feature_operators();
@@ -83,11 +91,13 @@ constexpr OperatorTable (*kFamilies[])() = {
     comparison_operators,
     control_flow_operators,
     convolution_operators,
+    crop_and_resize_operators,
     cumulative_operators,
     deform_conv_operators,
     dequantize_packed_operators,
     determinant_operators,
     einsum_operators,
+    experimental_operators,
     fourier_operators,
     gather_block_operators,
     gather_operators,
@@ -101,12 +111,18 @@ constexpr OperatorTable (*kFamilies[])() = {
     linear_attention_operators,
     linear_quantization_operators,
     loss_operators,
+    matmul_bnb4_operators,
     matmul_nbits_operators,
     matmul_operators,
     microsoft_activation_operators,
+    microsoft_alignment_operators,
     microsoft_attention_operators,
     microsoft_decoding_operators,
+    microsoft_feature_operators,
+    microsoft_forerunner_operators,
+    microsoft_gate_operators,
     microsoft_normalization_operators,
+    microsoft_rotary_operators,
     microsoft_tokenizer_operators,
     ml_encoder_operators,
     ml_feature_operators,

@@ -128,13 +128,22 @@ struct ConcatFromSequence final : DynamicOperator {
   void evaluate_dynamic(const DynamicOperands& operands) const override {
     const std::vector<Value>& items = operands.inputs[0]->sequence();
     require(!items.empty(), ErrorCode::InvalidArgument, "the sequence is empty");
-    const Tensor& first = items[0].tensor();
-    const size_t joined = normalize_axis(axis, first.shape().size() + (adds_axis ? 1 : 0));
+    const size_t rank = items[0].tensor().shape().size();
+    const size_t joined = normalize_axis(axis, rank + (adds_axis ? 1 : 0));
+    // As in Concat, one that adds nothing may have any other sizes.
+    const auto adds_nothing = [&](const Value& item) {
+      return !adds_axis && item.tensor().shape().size() == rank && item.tensor().shape()[joined] == 0;
+    };
+    const auto found = std::ranges::find_if_not(items, adds_nothing);
+    const Tensor& first = (found != items.end() ? *found : items[0]).tensor();
+    require(first.shape().size() == rank, ErrorCode::InvalidArgument, "the shapes {} and {} cannot be joined",
+            to_string(items[0].tensor().shape()), to_string(first.shape()));
     Shape shape = first.shape();
     if (adds_axis) shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(joined), 0);
     shape[joined] = 0;
     std::vector<const Tensor*> parts;
     for (const Value& item : items) {
+      if (adds_nothing(item)) continue;
       const Tensor& part = *parts.emplace_back(&item.tensor());
       Shape expected = first.shape();
       if (!adds_axis && part.shape().size() == expected.size()) expected[joined] = part.shape()[joined];

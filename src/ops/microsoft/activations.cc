@@ -72,15 +72,21 @@ struct Activated final : Composite {
       if (node.has(name)) settings.emplace(name, node.real(name));
     }
     if (node.has("auto_pad")) settings.emplace("auto_pad", node.text("auto_pad"));
-    const size_t wanted = activation == "Clip" ? 2 : parameters.size();
-    require(parameters.size() == wanted, ErrorCode::InvalidGraph, "Clip needs two activation_params");
+    const bool needs_two = activation == "Clip" || activation == "ScaledTanh" || activation == "ParametricSoftplus";
+    require(!needs_two || parameters.size() == 2, ErrorCode::InvalidGraph, "{} needs two activation_params",
+            activation);
   }
 
   Edge* activate(Recipe& r, Edge* y) const {
     if (activation.empty()) return y;
     if (activation == "Clip") return r.op("Clip", {y, r.real_like(parameters[0], y), r.real_like(parameters[1], y)});
-    constexpr std::string_view kKnown[] = {"Elu",     "HardSigmoid", "LeakyRelu", "Relu", "Selu",
-                                           "Sigmoid", "Softplus",    "Softsign",  "Tanh", "ThresholdedRelu"};
+    if (activation == "ScaledTanh" || activation == "ParametricSoftplus") {
+      y = r.op(activation == "ScaledTanh" ? "Tanh" : "Softplus", {r.op("Mul", {y, r.real_like(parameters[1], y)})});
+      return r.op("Mul", {y, r.real_like(parameters[0], y)});
+    }
+    constexpr std::string_view kKnown[] = {"Celu",      "HardSwish", "Elu",  "HardSigmoid",
+                                           "LeakyRelu", "Relu",      "Selu", "Sigmoid",
+                                           "Softplus",  "Softsign",  "Tanh", "ThresholdedRelu"};
     require(std::ranges::count(kKnown, activation) != 0, ErrorCode::NotImplemented,
             "the activation '{}' is not supported", activation);
     PlainAttributes named;
@@ -107,6 +113,7 @@ constexpr OperatorRow kActivationOperators[] = {
     in_domain(kMicrosoftDomain, {"FusedMatMul", 1, 2, 1, make<FusedMatMul>}),
     in_domain(kMicrosoftDomain, {"Gelu", 1, 1, 1, make<BiasedGelu, false>}),
     in_domain(kMicrosoftDomain, {"QuickGelu", 1, 1, 1, make<QuickGelu>}),
+    in_domain(kMicrosoftDomain, {"TransposeMatMul", 1, 2, 1, make<FusedMatMul>}),
 };
 
 }  // namespace

@@ -1,60 +1,52 @@
-// onnxruntime's Attention, QAttention and MultiHeadAttention.
-#include <limits>
+// onnxruntime's Attention, QAttention, MultiHeadAttention and DecoderMaskedMultiHeadAttention.
 
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "ops/attention_steps.h"
+#include "ops/microsoft/masks.h"
 #include "ops/registry.h"
 
 namespace turnout {
 namespace {
 
-/// What the two share.
+/// Keys or values with their cache.
+struct Cached {
+  /// What the queries see, and what the next step is given.
+  Edge* seen;
+  Edge* present;
+};
+
+/// `past` may be null. With a `past_length`, it is a buffer of which only so many rows are in use.
+Cached with_cache(Recipe& r, Edge* fresh, Edge* past, Edge* past_length) {
+  if (past == nullptr) return {fresh, fresh};
+  if (past_length == nullptr) {
+    Edge* joined = appended(r, past, fresh);
+    return {joined, joined};
+  }
+  Edge* present = r.op("TensorScatter", {past, fresh, r.op("Expand", {past_length, r.size_of(fresh, 0)})});
+  Edge* seen = leading(r, present, 2, r.op("Add", {past_length, r.size_of(fresh, 2)}));
+  return {r.reshape(seen, {0, known_size(fresh, 1), 0, known_size(fresh, 3)}), present};
+}
+
+/// As a vector of one int64; null stays null.
+Edge* as_length(Recipe& r, Edge* x) { return x != nullptr ? r.reshape(r.cast(x, DataType::Int64), {1}) : nullptr; }
+
+/// What they all share.
 struct MaskedAttention : Composite {
   explicit MaskedAttention(NodeReader& node)
       : heads(node.integer("num_heads")),
-        is_causal(node.flag("unidirectional")),
+        is_causal(node.integer("unidirectional", 0) == 1),
         penalty(node.real("mask_filter_value", -10000)) {
     if (node.real("scale", 0) != 0) scale = node.real("scale");
   }
 
-  /// A vector holds each row's end, and then perhaps each row's start.
-  static Edge* between_bounds(Recipe& r, Edge* bounds, Edge* key) {
-    Edge* batch = r.size_of(key, 0);
-    Edge* both = r.concat({r.cast(bounds, DataType::Int64), r.op("Expand", {r.integer(0), batch})}, 0);
-    const auto column = [&](Edge* begin) {
-      return r.unsqueeze(r.op("Slice", {both, begin, r.op("Add", {begin, batch})}), {1, 2, 3});
-    };
-    Edge* position = r.count_to(r.size_of(key, 2));
-    return r.op("And",
-                {r.op("Less", {position, column(r.integers({0}))}), r.op("GreaterOrEqual", {position, column(batch)})});
-  }
-
-  static Edge* allowed_by(Recipe& r, Edge* mask, const AttentionSteps& steps) {
-    const int64_t rank = Recipe::rank_of(mask);
-    require(rank >= 1 && rank <= 4, ErrorCode::InvalidArgument, "the mask has rank {}", rank);
-    if (rank == 1) return between_bounds(r, mask, steps.key);
-    if (rank == 4) {
-      Edge* keys = r.size_of(steps.key, 2);
-      Edge* first = r.concat({r.op("Sub", {keys, r.size_of(steps.query, 2)}), r.integers({0})}, 0);
-      mask = r.op("Slice", {mask, first, r.concat({keys, keys}, 0), r.integers({2, 3})});
-    } else {
-      mask = rank == 2 ? r.unsqueeze(mask, {1, 2}) : r.unsqueeze(mask, {1});
-    }
-    return r.op("Greater", {mask, r.real_like(0, mask)});
-  }
-
-  /// `past` is null, or the length of the cache that `steps.key` begins with.
-  Edge* attend_masked(Recipe& r, AttentionSteps steps, Edge* mask, Edge* bias, Edge* past) const {
+  /// `allowed` is null, or the keys that are no padding. `past` is null, or the length of the cache that `steps.key`
+  /// begins with.
+  Attended attend_masked(Recipe& r, AttentionSteps steps, Edge* allowed, Edge* bias, Edge* past) const {
     steps.scale = scale;
-    steps.mask =
-        sum_of(r, bias, mask != nullptr ? additive_mask(r, allowed_by(r, mask, steps), penalty, steps.query) : nullptr);
-    if (is_causal) {
-      Edge* own = r.unsqueeze(sum_of(r, r.count_to(r.size_of(steps.query, 2)), past), {0, 1, 3});
-      Edge* allowed = r.op("LessOrEqual", {r.count_to(r.size_of(steps.key, 2)), own});
-      steps.mask =
-          sum_of(r, steps.mask, additive_mask(r, allowed, -std::numeric_limits<float>::infinity(), steps.query));
-    }
+    if (allowed != nullptr) steps.mask = padding_mask(r, allowed, penalty, steps.query);
+    if (is_causal) steps.mask = with_causal_mask(r, steps, past);
+    steps.mask = sum_of(r, bias, steps.mask);
     return attend(r, steps);
   }
 
@@ -65,13 +57,19 @@ struct MaskedAttention : Composite {
 };
 
 struct ProjectedAttention : MaskedAttention {
-  enum Input : size_t { Data, Weights, Bias, Mask, Past, ScoreBias };
+  enum Input : size_t { Data, Weights, Bias, Mask, Past, ScoreBias, PastLength };
 
-  explicit ProjectedAttention(NodeReader& node) : MaskedAttention(node), widths(node.integers("qkv_hidden_sizes")) {
-    require(!node.flag("do_rotary") && !node.flag("past_present_share_buffer"), ErrorCode::NotImplemented,
-            "do_rotary and past_present_share_buffer are not supported");
+  explicit ProjectedAttention(NodeReader& node, bool takes_past_length = true)
+      : MaskedAttention(node),
+        widths(node.integers("qkv_hidden_sizes")),
+        shares_buffer(node.flag("past_present_share_buffer")) {
+    require(!node.flag("do_rotary"), ErrorCode::NotImplemented, "do_rotary is not supported");
+    require(!shares_buffer || (takes_past_length && node.has_input(Past) && node.has_input(PastLength)),
+            ErrorCode::InvalidGraph, "past_present_share_buffer needs the inputs past and past_sequence_length");
     require(widths.empty() || widths.size() == 3, ErrorCode::InvalidGraph, "qkv_hidden_sizes must have three entries");
   }
+
+  Traits traits() const override { return {.shape_inputs = shares_buffer ? 1U << PastLength : 0}; }
 
   using Columns = FunctionRef<Edge*(Edge*)>;
   /// The data times those columns of the weights.
@@ -95,22 +93,30 @@ struct ProjectedAttention : MaskedAttention {
   }
 
   std::vector<Edge*> attend_projected(Recipe& r, Edge* mask, Edge* past, Edge* score_bias) const {
-    AttentionSteps steps = {project(r, 0), project(r, 1), project(r, 2)};
-    if (past != nullptr) {
-      steps.key = r.concat({r.op("Gather", {past, r.integer(0)}), steps.key}, 2);
-      steps.value = r.concat({r.op("Gather", {past, r.integer(1)}), steps.value}, 2);
-    }
-    return {attend_masked(r, steps, mask, score_bias, past != nullptr ? r.size_of(past, 3) : nullptr),
-            r.wants_output(1) ? r.concat({r.unsqueeze(steps.key, {0}), r.unsqueeze(steps.value, {0})}, 0) : nullptr};
+    Edge* length = shares_buffer ? as_length(r, r.input(PastLength)) : nullptr;
+    const auto cached = [&](int64_t part) {
+      return with_cache(r, project(r, part), past != nullptr ? r.op("Gather", {past, r.integer(part - 1)}) : past,
+                        length);
+    };
+    Edge* query = project(r, 0);
+    const Cached key = cached(1);
+    const Cached value = cached(2);
+    if (past != nullptr && length == nullptr) length = r.size_of(past, 3);
+    const AttentionSteps steps = {query, key.seen, value.seen};
+    Edge* allowed = mask != nullptr ? unpadded_keys(r, mask, steps, true) : nullptr;
+    return {
+        attend_masked(r, steps, allowed, score_bias, length).output,
+        r.wants_output(1) ? r.concat({r.unsqueeze(key.present, {0}), r.unsqueeze(value.present, {0})}, 0) : nullptr};
   }
 
   std::vector<int64_t> widths;
+  bool shares_buffer;
 };
 
 struct QuantizedAttention final : ProjectedAttention {
   enum QuantizedInput : size_t { DataScale = 3, WeightScale, MaskIndex, DataZeroPoint, WeightZeroPoint, PastState };
 
-  using ProjectedAttention::ProjectedAttention;
+  explicit QuantizedAttention(NodeReader& node) : ProjectedAttention(node, false) {}
 
   void declare_types(Inference& node) const override {
     for (const size_t output : {0, 1}) node.set_type(output, node.type(DataScale));
@@ -131,14 +137,47 @@ struct QuantizedAttention final : ProjectedAttention {
   }
 };
 
-struct MultiHeadAttention final : MaskedAttention {
-  enum Input : size_t { Query, Key, Value, Bias, Mask, ScoreBias, PastKey, PastValue, PastLength, Beams };
+/// Where a node has its inputs, after the query, the key and the value.
+struct HeadInputs {
+  size_t bias;
+  size_t mask;
+  size_t score_bias;
+  /// The past value and the past length follow it.
+  size_t past_key;
+  size_t beams;
+};
 
-  explicit MultiHeadAttention(NodeReader& node) : MaskedAttention(node) {
-    require(!node.has_input(PastLength) && !node.has_input(Beams), ErrorCode::NotImplemented,
-            "a shared cache buffer is not supported");
-    require(node.has_input(PastKey) == node.has_input(PastValue), ErrorCode::InvalidGraph,
+struct MultiHeadAttention final : MaskedAttention {
+  enum Input : size_t { Query, Key, Value };
+
+  MultiHeadAttention(NodeReader& node, bool is_decoder_masked)
+      : MaskedAttention(node), at(is_decoder_masked ? HeadInputs{10, 3, 4, 5, 9} : HeadInputs{3, 4, 5, 6, 9}) {
+    const bool has_past = node.has_input(at.past_key);
+    require(has_past == node.has_input(at.past_key + 1), ErrorCode::InvalidGraph,
             "past_key and past_value must be given together");
+    const bool has_length = node.has_input(at.past_key + 2);
+    require(!has_past || has_length || !(node.flag("past_present_share_buffer") || node.has_input(at.beams)),
+            ErrorCode::InvalidGraph, "a shared cache buffer needs the input past_sequence_length");
+  }
+
+  Traits traits() const override { return {.shape_inputs = 1U << (at.past_key + 2)}; }
+
+  /// In a beam search each cached row is read from the beam that `beams`, [batch, width, capacity], names for it.
+  static Edge* along_beams(Recipe& r, Edge* seen, Edge* beams, Edge* past_length) {
+    require(Recipe::rank_of(beams) == 3, ErrorCode::InvalidArgument,
+            "cache_indirection must be [batch, beams, capacity], but is {}", to_string(Recipe::shape_of(beams)));
+    Edge* width = r.size_of(beams, 1);
+    Edge* keys = r.size_of(seen, 2);
+    Edge* own = r.reshape(r.count_to(r.size_of(seen, 0)), {-1, 1, 1, 1});
+    Edge* own_beam = r.op("Mod", {own, width});
+    Edge* named = r.reshape_to(r.cast(leading(r, beams, 2, keys), DataType::Int64),
+                               {r.size_of(seen, 0), r.integers({1}), keys, r.integers({1})});
+    // With one beam the table is not read.
+    Edge* is_old = r.op("And", {r.op("Less", {r.unsqueeze(r.count_to(keys), {1}), past_length}),
+                                r.op("Greater", {width, r.integer(1)})});
+    Edge* beam = checked_below(r, r.op("Where", {is_old, named, own_beam}), width);
+    Edge* row = r.op("Expand", {r.op("Add", {r.op("Sub", {own, own_beam}), beam}), r.op("Shape", {seen})});
+    return r.reshape(r.op("GatherElements", {seen, row}), {0, known_size(seen, 1), 0, known_size(seen, 3)});
   }
 
   /// The query, key or value, as [batch, length, hidden] or already in heads.
@@ -164,23 +203,31 @@ struct MultiHeadAttention final : MaskedAttention {
         continue;
       }
       const int64_t end = begin + known_size(x, -1);
-      if (r.input(Bias) != nullptr) x = r.op("Add", {x, r.slice(r.input(Bias), 0, std::exchange(begin, end), end)});
+      if (Edge* bias = r.input(at.bias)) x = r.op("Add", {x, r.slice(bias, 0, std::exchange(begin, end), end)});
       parts[part] = split_heads(r, x, heads);
     }
-    AttentionSteps steps = {parts[Query], parts[Key], parts[Value]};
-    Edge* past = r.input(PastKey);
-    if (past != nullptr) {
-      steps.key = r.concat({past, steps.key}, 2);
-      steps.value = r.concat({r.input(PastValue), steps.value}, 2);
+    Edge* past = r.input(at.past_key);
+    Edge* length = past != nullptr ? as_length(r, r.input(at.past_key + 2)) : nullptr;
+    const Cached key = with_cache(r, parts[Key], past, length);
+    const Cached value = with_cache(r, parts[Value], r.input(at.past_key + 1), length);
+    AttentionSteps steps = {parts[Query], key.seen, value.seen};
+    if (length != nullptr && r.input(at.beams) != nullptr) {
+      for (Edge** x : {&steps.key, &steps.value}) *x = along_beams(r, *x, r.input(at.beams), length);
     }
-    return {attend_masked(r, steps, r.input(Mask), r.input(ScoreBias), past != nullptr ? r.size_of(past, 2) : nullptr),
-            steps.key, steps.value};
+    if (past != nullptr && length == nullptr) length = r.size_of(past, 2);
+    Edge* allowed = r.input(at.mask) != nullptr ? unpadded_keys(r, r.input(at.mask), steps, false) : nullptr;
+    const Attended result = attend_masked(r, steps, allowed, r.input(at.score_bias), length);
+    return {result.output, key.present, value.present, result.scores};
   }
+
+  HeadInputs at;
 };
 
 constexpr OperatorRow kFusedAttentionOperators[] = {
     in_domain(kMicrosoftDomain, {"Attention", 1, {2, 7}, {1, 2}, make<ProjectedAttention>}),
-    in_domain(kMicrosoftDomain, {"MultiHeadAttention", 1, {1, 10}, {1, 4}, make<MultiHeadAttention>}),
+    in_domain(kMicrosoftDomain,
+              {"DecoderMaskedMultiHeadAttention", 1, {3, 11}, {1, 4}, make<MultiHeadAttention, true>}),
+    in_domain(kMicrosoftDomain, {"MultiHeadAttention", 1, {1, 10}, {1, 4}, make<MultiHeadAttention, false>}),
     in_domain(kMicrosoftDomain, {"QAttention", 1, {5, 9}, {1, 2}, make<QuantizedAttention>}),
 };
 

@@ -1,48 +1,13 @@
-// onnxruntime's operators for language models: RotaryEmbedding and GroupQueryAttention.
+// onnxruntime's GroupQueryAttention.
 #include <limits>
 
 #include "base/error.h"
 #include "ops/attention_steps.h"
+#include "ops/microsoft/cache.h"
 #include "ops/registry.h"
 
 namespace turnout {
 namespace {
-
-/// `x` is [batch, heads, length, depth], and `positions` [batch, length].
-Edge* rotate_by_position(Recipe& r, Edge* x, Edge* positions, Edge* cos, Edge* sin, int64_t pairs,
-                         bool is_interleaved) {
-  const auto rows = [&](Edge* table) {
-    return r.unsqueeze(r.slice(r.op("Gather", {table, positions}), -1, 0, pairs), {1});
-  };
-  return rotate_pairs(r, x, rows(cos), rows(sin), pairs, is_interleaved);
-}
-
-struct CachedRotaryEmbedding final : Composite {
-  explicit CachedRotaryEmbedding(NodeReader& node)
-      : heads(node.integer("num_heads", 0)),
-        rotated(node.integer("rotary_embedding_dim", 0)),
-        is_interleaved(node.flag("interleaved")) {
-    require(!node.flag("is_packed_batching"), ErrorCode::NotImplemented, "is_packed_batching is not supported");
-  }
-
-  std::vector<Edge*> expand(Recipe& r) const override {
-    Edge* x = r.input(0);
-    const bool is_merged = Recipe::rank_of(x) == 3;
-    const int64_t pairs = rotated != 0 ? rotated / 2 : known_size(r.input(2), 1);
-    require(pairs > 0, ErrorCode::InvalidArgument, "there is nothing to rotate");
-    if (is_merged) x = split_heads(r, x, heads != 0 ? heads : known_size(x, 2) / 2 / pairs);
-    Edge* positions = r.input(1);
-    // One number is where every row starts.
-    if (Recipe::rank_of(positions) < 2)
-      positions = r.unsqueeze(r.op("Add", {r.count_to(r.size_of(x, 2)), positions}), {0});
-    x = rotate_by_position(r, x, positions, r.input(2), r.input(3), pairs, is_interleaved);
-    return {is_merged ? merge_heads(r, x) : x};
-  }
-
-  int64_t heads;
-  int64_t rotated;
-  bool is_interleaved;
-};
 
 struct GroupQueryAttention final : Composite {
   enum Input : size_t {
@@ -64,21 +29,30 @@ struct GroupQueryAttention final : Composite {
     KeyNorm,
     QueryLengths
   };
+  enum ScoreOutput : int64_t { NoScores, BeforeSoftmax, AfterSoftmax };
 
   explicit GroupQueryAttention(NodeReader& node)
       : heads(node.integer("num_heads")),
         groups(node.integer("kv_num_heads")),
         window(node.integer("local_window_size", -1)),
-        softcap(node.real("softcap", 0)),
+        score_output(node.integer("qk_output", NoScores)),
+        formats{{node, "k_quant_type", KeyScale}, {node, "v_quant_type", ValueScale}},
+        softcap(std::max(node.real("softcap", 0), 0.0F)),
         epsilons{node.real("q_norm_epsilon", node.real("qk_norm_epsilon", 1e-6F)),
                  node.real("k_norm_epsilon", node.real("qk_norm_epsilon", 1e-6F))},
         is_causal(node.flag("causal", true)),
         rotates(node.flag("do_rotary")),
         is_interleaved(node.flag("rotary_interleaved")),
-        is_smooth(node.integer("smooth_softmax", 0) == 1) {
+        is_smooth(node.integer("smooth_softmax", 0) == 1),
+        slides(node.flag("sliding_window_cache")) {
     if (node.real("scale", 0) != 0) scale = node.real("scale");
-    require(!node.has_input(KeyScale) && !node.has_input(QueryLengths) && !node.flag("sliding_window_cache"),
-            ErrorCode::NotImplemented, "quantised caches, sliding_window_cache and query_seqlens are not supported");
+    require(!slides || (window > 0 && node.has_input(PastKey)), ErrorCode::InvalidGraph,
+            "sliding_window_cache needs a local_window_size and a past");
+    require(is_causal || window < 0, ErrorCode::InvalidGraph, "local_window_size needs causal attention");
+    const bool gives_scores = score_output == BeforeSoftmax || score_output == AfterSoftmax;
+    require(gives_scores || !node.has_output(3), ErrorCode::InvalidGraph, "output_qk needs a qk_output of 1 or 2");
+    require(!slides || !node.has_output(3), ErrorCode::NotImplemented,
+            "output_qk is not supported with sliding_window_cache");
     require(heads > 0 && groups > 0 && heads <= INT32_MAX && groups <= heads, ErrorCode::InvalidGraph,
             "{} heads of keys cannot serve {} heads of queries", groups, heads);
     const bool is_whole = node.has_input(LastPositions) && node.has_input(TotalLength) &&
@@ -89,6 +63,13 @@ struct GroupQueryAttention final : Composite {
   }
 
   Traits traits() const override { return {.shape_inputs = 1U << TotalLength}; }
+
+  void declare_types(Inference& node) const override {
+    for (const size_t part : {0, 1}) {
+      node.set_type(1 + part,
+                    node.has_input(PastKey) ? node.type(PastKey + part) : formats[part].stored_type(node.type(Query)));
+    }
+  }
 
   Edge* in_heads(Recipe& r, size_t part) const {
     Edge* x = r.input(part);
@@ -102,76 +83,142 @@ struct GroupQueryAttention final : Composite {
     return weight != nullptr ? r.op("RMSNormalization", {x, weight}, {{"epsilon", epsilons[part]}}) : x;
   }
 
-  /// Each row of the batch has its new entries at a place of its own, so the cache is gathered from the old one, the
-  /// new entries and a row of zeros. `start` is [batch, 1], and `slots` counts the places of the result.
-  Edge* updated_cache(Recipe& r, Edge* past, Edge* fresh, Edge* start, Edge* slots) const {
-    const int64_t depth = known_size(fresh, 3);
-    Edge* old_count = past != nullptr ? r.size_of(past, 2) : r.integers({0});
-    Edge* count = r.op("Add", {old_count, r.size_of(fresh, 2)});
-    Edge* zeros =
-        r.op("Expand", {r.real_like(0, fresh), r.concat({r.size_of(fresh, 0), r.integers({groups, 1, depth})}, 0)});
-    Edge* pool = r.concat(past != nullptr ? std::vector{past, fresh, zeros} : std::vector{fresh, zeros}, 2);
+  /// Where the tokens of this step lie. Each is [batch, 1], but `own`, which has a place for every query.
+  struct Places {
+    Edge* last;
+    Edge* own;
+    CacheStep step;
+  };
 
-    Edge* among_new = r.op("Add", {r.op("Sub", {slots, start}), old_count});
-    Edge* source = r.op("Min", {r.op("Where", {r.op("Less", {slots, start}), slots, among_new}), count});
-    Edge* head = r.reshape(r.count_to(r.op("Mul", {r.size_of(fresh, 0), r.integers({groups})})), {-1, groups, 1});
-    Edge* row = r.op("Add", {r.op("Mul", {head, r.op("Add", {count, r.integer(1)})}), r.unsqueeze(source, {1})});
-    return r.op("Gather", {r.reshape(pool, {-1, depth}), row});
+  /// `limit` is the most tokens that a row may have.
+  Places places_of(Recipe& r, const AttentionSteps& steps, Edge* limit) const {
+    const auto column = [&](size_t index) {
+      return r.reshape_to(r.cast(r.input(index), DataType::Int64), {r.size_of(steps.query, 0), r.integers({1})});
+    };
+    const auto plus_one = [&](Edge* x) { return r.op("Add", {x, r.integer(1)}); };
+    Edge* last = checked_below(r, column(LastPositions), limit);
+    Edge* length = r.size_of(steps.query, 2);
+    // A layer that borrows another's cache has queries, but no new keys.
+    Edge* queries = length;
+    Edge* keys = r.size_of(steps.key, 2);
+    if (r.input(QueryLengths) != nullptr) queries = keys = checked_below(r, column(QueryLengths), plus_one(keys));
+    // A prompt that is shorter than the batch's longest is padded at its end.
+    const auto start_of = [&](Edge* count) {
+      return r.op("Max", {r.op("Sub", {plus_one(last), count}), r.integer(0)});
+    };
+    CacheStep step = {nullptr, start_of(keys), keys};
+    Edge* held = r.input(PastKey) != nullptr ? r.size_of(r.input(PastKey), 2) : r.integers({0});
+    if (slides) {
+      step.oldest = oldest_resident(r, step.start, held, window);
+    } else {
+      step.start = checked_below(r, step.start, plus_one(held));
+    }
+    return {last, r.op("Add", {start_of(queries), r.count_to(length)}), step};
   }
 
-  /// `own` is each query's place, as [batch, length].
-  Edge* allowed(Recipe& r, Edge* slots, Edge* own, Edge* last) const {
-    Edge* newest = r.unsqueeze(is_causal ? r.op("Min", {own, last}) : last, {1, 3});
-    Edge* result = r.op("LessOrEqual", {slots, newest});
-    return window < 0 ? result
-                      : r.op("And", {result, r.op("Greater", {slots, r.op("Sub", {newest, r.integer(window)})})});
+  static Edge* rotary_positions(Recipe& r, const Places& places, Edge* length, Edge* total) {
+    Edge* given = r.input(Positions) != nullptr ? leading(r, r.input(Positions), 1, length) : nullptr;
+    if (r.input(QueryLengths) != nullptr) {
+      // The padding of a chunk may lie beyond the tables.
+      Edge* is_token = r.op("LessOrEqual", {places.own, places.last});
+      return r.op("Where", {is_token, given != nullptr ? given : places.own, r.integer(0)});
+    }
+    if (given == nullptr) return places.own;
+    // Every row of a first prompt counts on from the first position.
+    Edge* counted = r.op("Add", {r.slice(r.reshape(given, {-1}), 0, 0, 1), r.count_to(length)});
+    return r.op("Where", {r.op("Equal", {length, total}), counted, given});
+  }
+
+  /// The bias has a column for each position, and the scores have one for each of `slots`.
+  Edge* bias_at(Recipe& r, Edge* bias, Edge* slots) const {
+    require(Recipe::rank_of(bias) == 4, ErrorCode::InvalidArgument, "attention_bias must have rank 4, but is {}",
+            to_string(Recipe::shape_of(bias)));
+    Edge* columns = r.size_of(bias, 3);
+    if (!slides) {
+      Edge* lacking = r.op("Sub", {r.size_of(slots, 0), columns});
+      return r.op("Pad", {bias, r.concat({r.integers(Recipe::Integers(7, 0)), lacking}, 0)});
+    }
+    Edge* column = r.unsqueeze(r.op("Min", {slots, r.op("Sub", {columns, r.integer(1)})}), {1, 2});
+    const auto for_all_rows = [&](Edge* x) {
+      return r.op("Expand",
+                  {x, r.concat({r.size_of(slots, 0), r.size_of(bias, 1), r.size_of(bias, 2), r.integers({1})}, 0)});
+    };
+    return r.op("GatherElements", {for_all_rows(bias), for_all_rows(column)}, {{"axis", 3}});
+  }
+
+  /// `slots` are the positions of the keys, as [keys] or [batch, keys]. Gives the output and the scores.
+  std::pair<Edge*, Edge*> attend_within(Recipe& r, AttentionSteps steps, const Places& places, Edge* slots) const {
+    Edge* position = slides ? r.unsqueeze(slots, {1, 2}) : slots;
+    // A query in the padding sees what the last token sees.
+    Edge* newest = r.unsqueeze(is_causal ? r.op("Min", {places.own, places.last}) : places.last, {1, 3});
+    Edge* allowed = r.op("LessOrEqual", {position, newest});
+    if (window > 0)
+      allowed = r.op("And", {allowed, r.op("Greater", {position, r.op("Sub", {newest, r.integer(window)})})});
+    steps.mask = additive_mask(r, allowed, -std::numeric_limits<float>::infinity(), steps.query);
+    if (Edge* bias = r.input(ScoreBias)) steps.mask = r.op("Add", {steps.mask, bias_at(r, bias, slots)});
+
+    const Attended result = attend(r, steps);
+    Edge* zero = r.real_like(0, steps.query);
+    Edge* scores = r.op("Where", {allowed, score_output == AfterSoftmax ? result.weights : result.scores, zero});
+    if (window != 0) return {result.output, scores};
+    // An empty window holds no key.
+    return {r.op("Expand", {zero, r.op("Shape", {result.output})}), r.op("Expand", {zero, r.op("Shape", {scores})})};
   }
 
   std::vector<Edge*> expand(Recipe& r) const override {
     AttentionSteps steps = {in_heads(r, Query), in_heads(r, Key), in_heads(r, Value), nullptr, scale, softcap,
                             r.input(Sink)};
     if (is_smooth && steps.sink == nullptr) steps.sink = r.real_like(0, steps.query);
-    Edge* length = r.size_of(steps.query, 2);
-    Edge* last = r.reshape(r.cast(r.input(LastPositions), DataType::Int64), {-1, 1});
-    // A prompt that is shorter than the batch's longest is padded at its end.
-    Edge* start = r.op("Max", {r.op("Sub", {r.op("Add", {last, r.integer(1)}), length}), r.integer(0)});
-    Edge* own = r.op("Add", {start, r.count_to(length)});
+    Edge* total = r.reshape(r.cast(r.input(TotalLength), DataType::Int64), {1});
+    Edge* held = r.input(PastKey) != nullptr ? r.size_of(r.input(PastKey), 2) : nullptr;
+    Edge* limit = held != nullptr ? r.op("Max", {total, held}) : total;
+    const Places places = places_of(r, steps, limit);
     if (rotates) {
-      Edge* positions = r.input(Positions) != nullptr ? r.input(Positions) : own;
-      for (Edge** x : {&steps.query, &steps.key})
-        *x = rotate_by_position(r, *x, positions, r.input(Cos), r.input(Sin), known_size(r.input(Cos), 1),
-                                is_interleaved);
+      Edge* positions = rotary_positions(r, places, r.size_of(steps.query, 2), total);
+      const auto rotated = [&](Edge* x, Edge* at) {
+        return rotate_by_position(r, x, at, r.input(Cos), r.input(Sin), known_size(r.input(Cos), 1), is_interleaved);
+      };
+      steps.query = rotated(steps.query, positions);
+      steps.key = rotated(steps.key, leading(r, positions, 1, r.size_of(steps.key, 2)));
     }
 
-    Edge* capacity = r.reshape(r.cast(r.input(TotalLength), DataType::Int64), {1});
-    if (r.input(PastKey) != nullptr) capacity = r.op("Max", {capacity, r.size_of(r.input(PastKey), 2)});
-    Edge* slots = r.count_to(capacity);
-    steps.key = updated_cache(r, r.input(PastKey), steps.key, start, slots);
-    steps.value = updated_cache(r, r.input(PastValue), steps.value, start, slots);
-    steps.mask = additive_mask(r, allowed(r, slots, own, last), -std::numeric_limits<float>::infinity(), steps.query);
-    if (Edge* bias = r.input(ScoreBias)) {
-      Edge* lacking = r.op("Sub", {capacity, r.size_of(bias, 3)});
-      steps.mask =
-          r.op("Add", {steps.mask, r.op("Pad", {bias, r.concat({r.integers(Recipe::Integers(7, 0)), lacking}, 0)})});
+    // The queries of a step may see more than a sliding cache keeps after it.
+    Edge* slots =
+        sum_of(r, places.step.oldest, r.count_to(slides ? r.op("Add", {held, r.size_of(steps.key, 2)}) : limit));
+    Edge* kept = nullptr;
+    if (slides)
+      kept =
+          r.op("Add", {oldest_resident(r, r.op("Add", {places.last, r.integer(1)}), held, window), r.count_to(held)});
+    Edge* present[2] = {};
+    for (const size_t part : {0, 1}) {
+      Edge*& x = part == 0 ? steps.key : steps.value;
+      Edge* past = r.input(PastKey + part);
+      Edge* fresh = formats[part].encode(r, x, past);
+      Edge* seen = cache_entries(r, past, fresh, places.step, slots);
+      present[part] = slides ? cache_entries(r, past, fresh, places.step, kept) : seen;
+      x = formats[part].decode(r, seen, x);
     }
-    return {attend(r, steps), steps.key, steps.value};
+    const auto [output, scores] = attend_within(r, steps, places, slots);
+    return {output, present[0], present[1], r.wants_output(3) ? leading(r, scores, 3, total) : nullptr};
   }
 
   int64_t heads;
   int64_t groups;
   int64_t window;
+  int64_t score_output;
+  CacheFormat formats[2];
   float softcap;
   float epsilons[2];
   bool is_causal;
   bool rotates;
   bool is_interleaved;
   bool is_smooth;
+  bool slides;
   std::optional<float> scale;
 };
 
 constexpr OperatorRow kDecodingOperators[] = {
     in_domain(kMicrosoftDomain, {"GroupQueryAttention", 1, {1, 17}, {1, 4}, make<GroupQueryAttention>}),
-    in_domain(kMicrosoftDomain, {"RotaryEmbedding", 1, 4, 1, make<CachedRotaryEmbedding>}),
 };
 
 }  // namespace

@@ -73,10 +73,12 @@ struct EmbedLayerNormalization final : Composite {
             "the segments and their embedding must be given together");
   }
 
+  /// The number of ones in each row of the mask.
   static Edge* lengths(Recipe& r) {
     if (r.input(Mask) == nullptr)
       return r.op("Expand", {r.constant(make_scalar<int32_t>(0)), r.size_of(r.input(Words), 0)});
-    return r.op("ReduceSum", {r.cast(r.input(Mask), DataType::Int32), r.integers({1})}, {{"keepdims", 0}});
+    Edge* is_word = r.op("Equal", {r.input(Mask), r.real_like(1, r.input(Mask))});
+    return r.op("ReduceSum", {r.cast(is_word, DataType::Int32), r.integers({1})}, {{"keepdims", 0}});
   }
 
   std::vector<Edge*> expand(Recipe& r) const override {
@@ -91,9 +93,45 @@ struct EmbedLayerNormalization final : Composite {
   float epsilon;
 };
 
+/// Each table has a scale and a zero point. Only the rows that are asked for are dequantised.
+struct QEmbedLayerNormalization final : Composite {
+  using Plain = EmbedLayerNormalization;
+  static constexpr size_t kToScale = 6;
+  static constexpr size_t kToZeroPoint = 11;
+
+  explicit QEmbedLayerNormalization(NodeReader& node) : plain(node) {
+    for (size_t table = Plain::WordTable; table <= Plain::Shift; ++table) {
+      require(node.has_input(table) == node.has_input(table + kToScale), ErrorCode::InvalidGraph,
+              "input {} and its scale must be given together", table);
+    }
+  }
+
+  void declare_types(Inference& node) const override {
+    node.set_type(0, node.type(Plain::WordTable + kToScale));
+    node.set_type(1, DataType::Int32);
+  }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    const auto real = [&r](size_t table, Edge* rows) {
+      Edge* levels = rows != nullptr ? r.op("Gather", {r.input(table), rows}) : r.input(table);
+      return r.op("DequantizeLinear", {levels, r.input(table + kToScale), r.input(table + kToZeroPoint)});
+    };
+    Edge* words = r.input(Plain::Words);
+    Edge* sum =
+        r.op("Add", {real(Plain::WordTable, words), real(Plain::PositionTable, r.count_to(r.size_of(words, 1)))});
+    if (Edge* segments = r.input(Plain::Segments)) sum = r.op("Add", {sum, real(Plain::SegmentTable, segments)});
+    return {r.op("LayerNormalization", {sum, real(Plain::Scale, nullptr), real(Plain::Shift, nullptr)},
+                 {{"epsilon", plain.epsilon}}),
+            Plain::lengths(r)};
+  }
+
+  Plain plain;
+};
+
 constexpr OperatorRow kFusedNormalizationOperators[] = {
     {"SimplifiedLayerNormalization", 1, 2, {1, 2}, make<SimplifiedLayerNormalization>},
     in_domain(kMicrosoftDomain, {"EmbedLayerNormalization", 1, {1, 9}, {1, 3}, make<EmbedLayerNormalization>}),
+    in_domain(kMicrosoftDomain, {"QEmbedLayerNormalization", 1, {1, 18}, {1, 2}, make<QEmbedLayerNormalization>}),
     in_domain(kMicrosoftDomain, {"SkipLayerNormalization", 1, {3, 5}, {1, 4}, make<SkipNormalization, false>}),
     in_domain(kMicrosoftDomain, {"SkipSimplifiedLayerNormalization", 1, {3, 4}, {1, 4}, make<SkipNormalization, true>}),
 };

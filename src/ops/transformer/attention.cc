@@ -121,7 +121,7 @@ struct Attention final : Composite {
       return x;
     };
     const auto after_past = [&](Input past, Edge* x) {
-      return r.input(past) != nullptr ? r.concat({r.input(past), x}, 2) : x;
+      return r.input(past) != nullptr ? appended(r, r.input(past), x) : x;
     };
     Edge* query = unpacked(Query, query_heads);
     Edge* key = after_past(PastKey, unpacked(Key, key_heads));

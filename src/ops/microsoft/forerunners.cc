@@ -1,0 +1,144 @@
+// onnxruntime's operators that ONNX has under the same name, or nearly so.
+#include <numeric>
+
+#include "base/error.h"
+#include "ops/quantized/forwarded_attributes.h"
+#include "ops/recipe.h"
+#include "ops/registry.h"
+
+namespace turnout {
+namespace {
+
+/// The standard operator, with the same inputs and outputs.
+struct Forerunner final : Composite {
+  Forerunner(std::string op_type, PlainAttributes attributes)
+      : op_type(std::move(op_type)), attributes(std::move(attributes)) {}
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    std::vector<Edge*> inputs(r.node().inputs().size());
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = r.input(i);
+    return r.ops(r.node().outputs().size(), op_type, std::move(inputs), attributes);
+  }
+
+  std::string op_type;
+  PlainAttributes attributes;
+};
+
+OperatorPtr forerunner_of(std::string op_type, PlainAttributes attributes = {}) {
+  return std::make_shared<const Forerunner>(std::move(op_type), std::move(attributes));
+}
+
+std::string text_or(const NodeReader& node, std::string_view name, std::string_view fallback) {
+  return node.has(name) ? node.text(name) : std::string(fallback);
+}
+
+OperatorPtr make_early_gather_nd(NodeReader& /*node*/) { return forerunner_of("GatherND"); }
+
+OperatorPtr make_early_trilu(NodeReader& node) { return forerunner_of("Trilu", {{"upper", node.integer("upper", 1)}}); }
+
+OperatorPtr make_early_grid_sample(NodeReader& node) {
+  const std::string mode = text_or(node, "mode", "bilinear");
+  return forerunner_of("GridSample", {{"mode", mode.substr(mode.starts_with("bi") ? 2 : 0)},
+                                      {"padding_mode", text_or(node, "padding_mode", "zeros")},
+                                      {"align_corners", node.integer("align_corners", 0)}});
+}
+
+void refuse_settings(const NodeReader& node, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names)
+    require(!node.flag(name), ErrorCode::NotImplemented, "{} is not supported", name);
+}
+
+OperatorPtr make_early_linear_attention(NodeReader& node) {
+  refuse_settings(node, {"state_window"});
+  return forerunner_of("LinearAttention", {{"q_num_heads", node.integer("q_num_heads")},
+                                           {"kv_num_heads", node.integer("kv_num_heads")},
+                                           {"scale", node.real("scale", 0)},
+                                           {"update_rule", text_or(node, "update_rule", "gated_delta")}});
+}
+
+OperatorPtr make_early_causal_conv(NodeReader& node) {
+  refuse_settings(node, {"state_window", "channels_last", "state_length", "input_channels", "input_channel_offset"});
+  require(node.integer("ndim", 1) == 1 && node.integer("state_channels_last", -1) != 1, ErrorCode::NotImplemented,
+          "only one spatial axis, after the channels, is supported");
+  return forerunner_of("CausalConvWithState", {{"dilation", node.integer("dilation", 1)},
+                                               {"activation", text_or(node, "activation", "none")}});
+}
+
+struct EarlyPad final : Composite {
+  explicit EarlyPad(NodeReader& node) : mode(text_or(node, "mode", "constant")) {}
+
+  Traits traits() const override { return {.shape_inputs = 0b10}; }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    return {r.op("Pad", {r.input(0), r.reshape(r.input(1), {-1}), r.input(2)}, {{"mode", mode}})};
+  }
+
+  std::string mode;
+};
+
+struct EarlyRange final : Composite {
+  Traits traits() const override { return {.shape_inputs = 0b111}; }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    return {r.op("Range", {r.input(0), r.input(1), r.input(2) != nullptr ? r.input(2) : r.real_like(1, r.input(0))})};
+  }
+};
+
+struct ExpandDims final : Composite {
+  Traits traits() const override { return {.shape_inputs = 0b10}; }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    return {r.op("Unsqueeze", {r.input(0), r.reshape(r.cast(r.input(1), DataType::Int64), {1})})};
+  }
+};
+
+/// QLinearConv or MaxPool on bytes, perhaps with the channels last.
+struct ByteWindow final : Composite {
+  ByteWindow(NodeReader& node, bool is_pool)
+      : plain(is_pool ? "MaxPool" : "QLinearConv", window_attributes(node)),
+        channels_last(is_pool || node.flag("channels_last")) {}
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    if (!channels_last) return plain.expand(r);
+    require(Recipe::rank_of(r.input(0)) >= 3, ErrorCode::InvalidArgument, "input 0 must have a rank of at least 3");
+    Recipe::Integers there(Recipe::rank_of(r.input(0)));
+    std::iota(there.begin(), there.end(), 0);
+    Recipe::Integers back = there;
+    std::rotate(there.begin() + 1, there.end() - 1, there.end());
+    std::rotate(back.begin() + 1, back.begin() + 2, back.end());
+    std::vector<Edge*> inputs = {r.transpose(r.input(0), there)};
+    for (size_t i = 1; i < r.node().inputs().size(); ++i) inputs.push_back(r.input(i));
+    return {r.transpose(r.op(plain.op_type, std::move(inputs), plain.attributes), back)};
+  }
+
+  Forerunner plain;
+  bool channels_last;
+};
+
+struct MatMulInteger16 final : Composite {
+  void declare_types(Inference& node) const override { node.set_type(0, DataType::Int32); }
+
+  std::vector<Edge*> expand(Recipe& r) const override {
+    return {r.op("MatMul", {r.cast(r.input(0), DataType::Int32), r.cast(r.input(1), DataType::Int32)})};
+  }
+};
+
+constexpr OperatorRow kForerunnerOperators[] = {
+    in_domain(kMicrosoftDomain, {"CausalConvWithState", 1, {2, 4}, 2, make_early_causal_conv}),
+    in_domain(kMicrosoftDomain, {"ExpandDims", 1, 2, 1, make<ExpandDims>}),
+    in_domain(kMicrosoftDomain, {"GatherND", 1, 2, 1, make_early_gather_nd}),
+    in_domain(kMicrosoftDomain, {"GridSample", 1, 2, 1, make_early_grid_sample}),
+    in_domain(kMicrosoftDomain, {"LinearAttention", 1, {3, 6}, 2, make_early_linear_attention}),
+    in_domain(kMicrosoftDomain, {"MatMulInteger16", 1, 2, 1, make<MatMulInteger16>}),
+    in_domain(kMicrosoftDomain, {"NhwcMaxPool", 1, 1, 1, make<ByteWindow, true>}),
+    in_domain(kMicrosoftDomain, {"Pad", 1, {2, 3}, 1, make<EarlyPad>}),
+    in_domain(kMicrosoftDomain, {"QLinearConv", 1, {8, 9}, 1, make<ByteWindow, false>}),
+    in_domain(kMicrosoftDomain, {"Range", 1, {2, 3}, 1, make<EarlyRange>}),
+    in_domain(kMicrosoftDomain, {"Trilu", 1, {1, 2}, 1, make_early_trilu}),
+};
+
+}  // namespace
+
+OperatorTable microsoft_forerunner_operators() { return kForerunnerOperators; }
+
+}  // namespace turnout
