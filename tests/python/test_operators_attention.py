@@ -309,7 +309,7 @@ def test_a_gpu_gives_the_same(opencl, shape_of):
             [r(2, 2, HIDDEN), r(2, 5, HIDDEN), r(2, 5, HIDDEN), None, mask],
             {"num_heads": HEADS, "unidirectional": 1},
         ),
-        ("GroupQueryAttention", grouped(*STEPS["borrowed, prompt"]), {"outputs": 3, "local_window_size": 2, **GROUPS}),
+        ("GroupQueryAttention", grouped(*STEPS["borrowed, chunk"]), {"outputs": 3, "local_window_size": 2, **GROUPS}),
         (
             "GroupQueryAttention",
             grouped(*STEPS["token"], cos=COS, sin=SIN, positions=i64([[3], [7]])),

@@ -96,7 +96,7 @@ struct GroupQueryAttention final : Composite {
       return r.reshape_to(r.cast(r.input(index), DataType::Int64), {r.size_of(steps.query, 0), r.integers({1})});
     };
     const auto plus_one = [&](Edge* x) { return r.op("Add", {x, r.integer(1)}); };
-    Edge* last = checked_below(r, column(LastPositions), limit);
+    Edge* last = column(LastPositions);
     Edge* length = r.size_of(steps.query, 2);
     // A layer that borrows another's cache has queries, but no new keys.
     Edge* queries = length;
@@ -111,9 +111,11 @@ struct GroupQueryAttention final : Composite {
     if (slides) {
       step.oldest = oldest_resident(r, step.start, held, window);
     } else {
-      step.start = checked_below(r, step.start, plus_one(held));
+      // Fails if the past is too short.
+      step.start = r.op("Gather", {r.count_to(plus_one(held)), step.start});
     }
-    return {last, r.op("Add", {start_of(queries), r.count_to(length)}), step};
+    // The checks depend on this layer's cache. They come last, so that the layers share all the rest.
+    return {checked_below(r, last, limit), r.op("Add", {start_of(queries), r.count_to(length)}), step};
   }
 
   static Edge* rotary_positions(Recipe& r, const Places& places, Edge* length, Edge* total) {
