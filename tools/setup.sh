@@ -63,7 +63,7 @@ for step in "$@"; do
       echo "$PWD/build/python" >"$site/turnout-build.pth"
       ;;
     test)
-      install_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev oclgrind libwebp7
+      install_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev oclgrind libwebp7 valgrind
       # Older Ubuntu has no HIP, and the tests that need it then skip.
       if apt-cache show libamdhip64-dev >/dev/null 2>&1 || [ -n "${CI:-}" ]; then install_packages libamdhip64-dev; fi
       install_requirements .venv test

@@ -66,7 +66,8 @@ class PlanCompiler {
   void release_constants(const Node& node) {
     for (Edge* input : node.inputs()) {
       if (input == nullptr || !input->is_constant() || input->is_graph_output()) continue;
-      if (++compiled_uses_[input] == input->users().size()) input->fact.constant = nullptr;
+      if (input->users().size() == 1 || ++compiled_uses_[input] == input->users().size())
+        input->fact.constant = nullptr;
     }
   }
 
@@ -120,6 +121,9 @@ class PlanCompiler {
   Segment segment(const Stage& stage) {
     Segment segment = {.device = kernels_.device()};
     std::unordered_map<const Edge*, int> slots = {{nullptr, kAbsent}};
+    // Most nodes bring a weight and a result.
+    slots.reserve(2 * stage.nodes.size());
+    segment.steps.reserve(stage.nodes.size());
     const auto slot_of = [&](const Edge* edge) {
       const auto [entry, is_new] = slots.try_emplace(edge, static_cast<int>(segment.slots.size()));
       if (is_new && segment.slots.emplace_back(new_slot(*edge, stage)).origin == Slot::Origin::Frame) {

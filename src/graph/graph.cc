@@ -10,15 +10,6 @@
 #include "base/error.h"
 
 namespace turnout {
-namespace {
-
-void erase_one(std::vector<Node*>& users, const Node* node) {
-  // From the back, because passes mostly drop the use that was added last.
-  *std::find(users.rbegin(), users.rend(), node) = users.back();
-  users.pop_back();
-}
-
-}  // namespace
 
 Node* Edge::sole_user() const {
   if (users_.empty() || is_graph_output()) return nullptr;
@@ -90,8 +81,28 @@ Edge* Graph::add_constant(Tensor tensor, std::string name) {
 }
 
 void Graph::add_output(Edge* edge) {
+  edge->output_positions_.push_back(outputs_.size());
   outputs_.push_back(edge);
-  ++edge->output_uses_;
+}
+
+void Graph::add_use(Node& node, size_t index, Edge* edge) {
+  node.inputs_[index] = edge;
+  if (edge == nullptr) return;
+  node.use_positions_[index] = edge->users_.size();
+  edge->users_.push_back(&node);
+  edge->user_inputs_.push_back(index);
+}
+
+void Graph::remove_use(Node& node, size_t index) {
+  Edge* edge = std::exchange(node.inputs_[index], nullptr);
+  if (edge == nullptr) return;
+  // The last use fills the gap.
+  const size_t position = node.use_positions_[index];
+  Node* moved = edge->users_[position] = edge->users_.back();
+  const size_t moved_input = edge->user_inputs_[position] = edge->user_inputs_.back();
+  moved->use_positions_[moved_input] = position;
+  edge->users_.pop_back();
+  edge->user_inputs_.pop_back();
 }
 
 Node* Graph::add_node(std::string op_type, OperatorPtr op, std::vector<Edge*> inputs, std::vector<Edge*> outputs,
@@ -103,23 +114,25 @@ Node* Graph::add_node(std::string op_type, OperatorPtr op, std::vector<Edge*> in
   node.op = std::move(op);
   node.inputs_ = std::move(inputs);
   node.outputs_ = std::move(outputs);
-  for (Edge* input : node.inputs_) {
-    if (input != nullptr) input->users_.push_back(&node);
-  }
-  for (Edge* output : node.outputs_) {
+  node.use_positions_.resize(node.inputs_.size());
+  for (size_t i = 0; i < node.inputs_.size(); ++i) add_use(node, i, node.inputs_[i]);
+  for (size_t i = 0; i < node.outputs_.size(); ++i) {
+    Edge* output = node.outputs_[i];
     if (output == nullptr) continue;
-    if (Node* former = output->producer_)
-      std::replace(former->outputs_.begin(), former->outputs_.end(), output, add_edge());
+    if (Node* former = output->producer_) former->outputs_[output->producer_output_] = add_edge();
     output->producer_ = &node;
+    output->producer_output_ = i;
   }
   return &node;
 }
 
 void Graph::set_input(Node& node, size_t index, Edge* edge) {
-  if (index >= node.inputs_.size()) node.inputs_.resize(index + 1, nullptr);
-  if (node.inputs_[index] != nullptr) erase_one(node.inputs_[index]->users_, &node);
-  node.inputs_[index] = edge;
-  if (edge != nullptr) edge->users_.push_back(&node);
+  if (index >= node.inputs_.size()) {
+    node.inputs_.resize(index + 1, nullptr);
+    node.use_positions_.resize(index + 1);
+  }
+  remove_use(node, index);
+  add_use(node, index, edge);
 }
 
 void Graph::truncate_inputs(Node& node, size_t count) {
@@ -128,40 +141,54 @@ void Graph::truncate_inputs(Node& node, size_t count) {
 
 void Graph::replace_uses(Edge* old_edge, Edge* new_edge) {
   if (old_edge == new_edge) return;
-  for (Node* user : std::exchange(old_edge->users_, {})) {
-    *std::find(user->inputs_.begin(), user->inputs_.end(), old_edge) = new_edge;
-    new_edge->users_.push_back(user);
+  const std::vector<Node*> users = std::exchange(old_edge->users_, {});
+  const std::vector<size_t> inputs = std::exchange(old_edge->user_inputs_, {});
+  for (size_t i = 0; i < users.size(); ++i) add_use(*users[i], inputs[i], new_edge);
+  for (const size_t position : std::exchange(old_edge->output_positions_, {})) {
+    outputs_[position] = new_edge;
+    new_edge->output_positions_.push_back(position);
   }
-  if (!old_edge->is_graph_output()) return;
-  std::replace(outputs_.begin(), outputs_.end(), old_edge, new_edge);
-  new_edge->output_uses_ += std::exchange(old_edge->output_uses_, 0);
 }
 
 void Graph::make_constant(Edge* edge, ConstantPtr constant) {
   if (Node* producer = std::exchange(edge->producer_, nullptr)) {
     Edge* stand_in = add_edge(edge->name, edge->fact);
     stand_in->producer_ = producer;
-    std::replace(producer->outputs_.begin(), producer->outputs_.end(), edge, stand_in);
-  } else {
-    std::erase(inputs_, edge);
+    stand_in->producer_output_ = edge->producer_output_;
+    producer->outputs_[edge->producer_output_] = stand_in;
+  } else if (const auto input = std::find(inputs_.rbegin(), inputs_.rend(), edge); input != inputs_.rend()) {
+    // From the back, where the defaults are: an old exporter makes one of every weight.
+    inputs_.erase(std::prev(input.base()));
   }
   edge->fact = Fact::of(std::move(constant));
 }
 
-void Graph::remove_capture(Node& node, size_t capture) {
-  const auto from_end = static_cast<std::ptrdiff_t>(node.capture_count - capture);
-  for (const auto& region : node.regions) region->inputs_.erase(region->inputs_.end() - from_end);
-  set_input(node, node.inputs_.size() - from_end, nullptr);
-  node.inputs_.erase(node.inputs_.end() - from_end);
-  --node.capture_count;
+void Graph::remove_unused_captures(Node& node) {
+  const size_t count = node.capture_count;
+  const auto capture = [count](std::vector<Edge*>& inputs, size_t index) -> Edge*& {
+    return inputs[inputs.size() - count + index];
+  };
+  const size_t first = node.inputs_.size() - count;
+  size_t kept = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const auto uses_it = [&](const auto& region) { return capture(region->inputs_, i)->is_used(); };
+    if (std::ranges::none_of(node.regions, uses_it)) continue;
+    for (const auto& region : node.regions) capture(region->inputs_, kept) = capture(region->inputs_, i);
+    if (kept != i) set_input(node, first + kept, node.inputs_[first + i]);
+    ++kept;
+  }
+  for (const auto& region : node.regions) region->inputs_.resize(region->inputs_.size() - count + kept);
+  truncate_inputs(node, first + kept);
+  node.capture_count = kept;
 }
 
 void Graph::remove_node(Node& node) {
-  for (Edge* input : std::exchange(node.inputs_, {})) {
-    if (input == nullptr) continue;
-    erase_one(input->users_, &node);
-    if (!input->is_used()) input->fact.constant = nullptr;
+  for (size_t i = 0; i < node.inputs_.size(); ++i) {
+    Edge* input = node.inputs_[i];
+    remove_use(node, i);
+    if (input != nullptr && !input->is_used()) input->fact.constant = nullptr;
   }
+  node.inputs_.clear();
   for (Edge* output : std::exchange(node.outputs_, {})) {
     if (output != nullptr) output->producer_ = nullptr;
   }
@@ -185,6 +212,7 @@ void Graph::remove_dead() {
 
 std::vector<Edge*> Graph::inline_graph(const Graph& body, std::span<Edge* const> arguments, Node* before) {
   std::unordered_map<const Edge*, Edge*> copies = {{nullptr, nullptr}};
+  copies.reserve(body.edges_.size());
   for (size_t i = 0; i < arguments.size(); ++i) copies[body.inputs_[i]] = arguments[i];
   const auto copy_all = [&](const std::vector<Edge*>& edges) {
     std::vector<Edge*> result;

@@ -24,7 +24,7 @@ class Edge {
   Node* producer() const { return producer_; }
   /// One entry for each input that this edge fills.
   const std::vector<Node*>& users() const { return users_; }
-  bool is_graph_output() const { return output_uses_ != 0; }
+  bool is_graph_output() const { return !output_positions_.empty(); }
   bool is_used() const { return !users_.empty() || is_graph_output(); }
   /// The node that alone needs this value, if there is one.
   Node* sole_user() const;
@@ -36,8 +36,13 @@ class Edge {
  private:
   friend class Graph;
   Node* producer_ = nullptr;
+  /// An edge and its nodes know their places in each other's lists, so no edit searches one.
+  size_t producer_output_ = 0;
   std::vector<Node*> users_;
-  size_t output_uses_ = 0;
+  /// For each user, which of its inputs this is.
+  std::vector<size_t> user_inputs_;
+  /// Among the graph's outputs.
+  std::vector<size_t> output_positions_;
 };
 
 class Node {
@@ -75,6 +80,8 @@ class Node {
  private:
   friend class Graph;
   std::vector<Edge*> inputs_;
+  /// For each input, this node's place among that edge's users.
+  std::vector<size_t> use_positions_;
   std::vector<Edge*> outputs_;
   std::list<Node>::iterator position_;
   bool removed_ = false;
@@ -118,8 +125,8 @@ class Graph {
   void replace_uses(Edge* old_edge, Edge* new_edge);
   /// Takes the edge from its producer or from the graph's inputs, and gives it these contents.
   void make_constant(Edge* edge, ConstantPtr constant);
-  /// Takes an input of the node, and that of each region, away. Nothing in the regions may use it.
-  void remove_capture(Node& node, size_t capture);
+  /// Takes the captures that no region uses away from the node, and from each region.
+  void remove_unused_captures(Node& node);
   void remove_node(Node& node);
   /// Removes the nodes that no output needs, and frees the constants that nothing uses.
   void remove_dead();
@@ -127,6 +134,9 @@ class Graph {
   std::vector<Edge*> inline_graph(const Graph& body, std::span<Edge* const> arguments, Node* before);
 
  private:
+  static void add_use(Node& node, size_t index, Edge* edge);
+  static void remove_use(Node& node, size_t index);
+
   std::deque<Edge> edges_;
   mutable std::list<Node> nodes_;
   std::list<Node> removed_nodes_;

@@ -13,6 +13,7 @@ namespace {
 std::vector<std::vector<size_t>> find_needs(Graph& graph) {
   constexpr size_t kGiven = SIZE_MAX;
   std::unordered_map<std::string_view, size_t> producers = {{"", kGiven}};
+  producers.reserve(graph.inputs.size() + graph.initializers.size() + graph.nodes.size());
   for (const Value& input : graph.inputs) producers.emplace(input.name, kGiven);
   for (const Initializer& initializer : graph.initializers) producers.emplace(initializer.name, kGiven);
   for (size_t i = 0; i < graph.nodes.size(); ++i) {

@@ -20,14 +20,12 @@ void localize_captures(Graph& graph, Node& node) {
   for (size_t capture = node.capture_count; capture-- > 0;) {
     const size_t from_end = node.capture_count - capture;
     const ConstantPtr& constant = node.input(node.inputs().size() - from_end)->fact.constant;
-    bool is_used = false;
     for (const auto& region : node.regions) {
       Edge* inner = region->inputs()[region->inputs().size() - from_end];
       if (constant != nullptr) region->replace_uses(inner, region->add_edge(inner->name, Fact::of(constant)));
-      is_used |= inner->is_used();
     }
-    if (!is_used) graph.remove_capture(node, capture);
   }
+  graph.remove_unused_captures(node);
 }
 
 /// Bytes that are multiplied by other bytes stay as they are, for a provider with integer kernels.
