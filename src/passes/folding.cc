@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "ops/cast.h"
 #include "ops/inference.h"
 
 namespace turnout {
@@ -76,7 +77,16 @@ bool ConstantFolder::evaluate(Graph& graph, Node& node) {
       payers[input->fact.constant.get()] = bytes_of({input}).value_or(0);
   }
   for (const auto& [constant, bytes] : payers) growth = std::max<int64_t>(0, growth - bytes);
+  int64_t widening = widening_allowance_;
+  for (const auto& [constant, bytes] : payers) {
+    if (!credits_.contains(constant))
+      widening += std::max<int64_t>(0, constant->size() * int64_t{sizeof(float)} - bytes);
+  }
+  const int64_t widened = node.as<Cast>() != nullptr ? std::min(growth, widening) : 0;
+  growth -= widened;
   if (growth > allowance_) return false;
+  // A weight that is only stored narrow is the model's own as much as any other.
+  const bool stays_own = widened != 0 && !credits_.contains(node.input(0)->fact.constant.get());
 
   std::vector<Tensor> loaded(node.inputs().size());
   std::vector<const Tensor*> inputs;
@@ -91,10 +101,12 @@ bool ConstantFolder::evaluate(Graph& graph, Node& node) {
     if (node.output(i) == nullptr) continue;
     const auto result = std::make_shared<const Constant>(std::move(results[i]));
     credits_[result.get()] = Credit::IfDropped;
+    if (stays_own) credits_.erase(result.get());
     graph.make_constant(node.output(i), result);
   }
   graph.remove_node(node);
   allowance_ -= growth;
+  widening_allowance_ = widening - widened;
   return true;
 }
 
