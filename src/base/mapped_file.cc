@@ -1,76 +1,73 @@
 #include "base/mapped_file.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <string>
 #include <system_error>
 #include <utility>
 
 #include "base/error.h"
+#include "base/memory.h"
+#include "base/source_file.h"
 
 namespace turnout {
 namespace {
 
-int64_t modified_ns(const struct stat& status) {
-  return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
-}
-
-std::string last_system_error() { return std::generic_category().message(errno); }
+// A fault maps its neighbours too, up to a whole huge page of the page cache.
+constexpr size_t kWindowBytes = size_t{2} << 20;
 
 }  // namespace
 
-// Without O_NONBLOCK, opening a named pipe would wait for a writer.
-MappedFile::MappedFile(std::filesystem::path path)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  map();
+MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
+  // Less than this is not worth a file and a mapping.
+  constexpr size_t kMinMappedBytes = size_t{64} << 10;
+  const SourceFile source(path_);
+  size_ = source.size();
+  if (const Descriptor copy = size_ >= kMinMappedBytes ? source.private_copy() : Descriptor(); copy.get() >= 0) {
+    map(copy.get());
+  } else {
+    memory_ = allocate_long_lived(size_);
+    source.read(0, {static_cast<std::byte*>(memory_.get()), size_});
+  }
+  source.require_unchanged();
 }
 
-MappedFile::MappedFile(int descriptor, std::filesystem::path path) : path_(std::move(path)), descriptor_(descriptor) {
-  map();
+MappedFile::MappedFile(int descriptor, std::filesystem::path path) : path_(std::move(path)) {
+  const Descriptor file(descriptor);
+  struct stat status = {};
+  require(fstat(descriptor, &status) == 0, ErrorCode::NoSuchFile, "Cannot read '{}': it is not open", path_.string());
+  size_ = static_cast<size_t>(status.st_size);
+  if (size_ != 0) map(descriptor);
 }
 
-void MappedFile::map() {
-  const auto refuse = [this](const std::string& reason) {
-    if (descriptor_ >= 0) close(descriptor_);
+void MappedFile::map(int descriptor) {
+  void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (start == MAP_FAILED) {
+    const std::string reason = std::generic_category().message(errno);
     fail(ErrorCode::NoSuchFile, "Cannot read '{}': {}", path_.string(), reason);
-  };
-  struct stat status = {};
-  if (descriptor_ < 0 || fstat(descriptor_, &status) != 0) refuse(last_system_error());
-  if (S_ISDIR(status.st_mode)) refuse("it is a folder, and a file was expected");
-  if (!S_ISREG(status.st_mode)) refuse("it is not a regular file");
-  modified_ns_ = modified_ns(status);
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) return;
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor_, 0);
-  if (start == MAP_FAILED) refuse(last_system_error());
-  bytes_ = {static_cast<const std::byte*>(start), size};
-}
-
-MappedFile::~MappedFile() {
-  if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
-  close(descriptor_);
-}
-
-void MappedFile::require_unchanged() const {
-  struct stat status = {};
-  const bool unchanged = fstat(descriptor_, &status) == 0 && static_cast<size_t>(status.st_size) == bytes_.size() &&
-                         modified_ns(status) == modified_ns_;
-  if (!unchanged) fail(ErrorCode::Fail, "'{}' has changed since it was opened: create a new session", path_.string());
+  }
+  memory_ = {start, [size = size_](void* mapping) { munmap(mapping, size); }};
+  is_mapped_ = true;
 }
 
 void MappedFile::release(std::span<const std::byte> part) const {
-  // A fault maps its neighbours too, up to a whole huge page of the page cache.
-  constexpr size_t kFaultReach = size_t{2} << 20;
-  if (part.empty()) return;
-  const auto offset = static_cast<size_t>(part.data() - bytes_.data());
-  const size_t begin = offset / kFaultReach * kFaultReach;
-  const size_t end = std::min(bytes_.size(), (offset + part.size() + kFaultReach - 1) / kFaultReach * kFaultReach);
-  madvise(const_cast<std::byte*>(bytes_.data()) + begin, end - begin, MADV_DONTNEED);
+  if (part.empty() || !is_mapped_) return;
+  const auto offset = static_cast<size_t>(part.data() - bytes().data());
+  const size_t first = offset / kWindowBytes;
+  const size_t last = (offset + part.size() - 1) / kWindowBytes;
+  // Thousands of small tensors may share a window, which would be mapped and unmapped again for each.
+  const bool is_small = first == last && part.size() < std::min(size_, kWindowBytes) / 32;
+  const size_t earlier = deferred_window_.exchange(is_small ? first : SIZE_MAX);
+  if (earlier != SIZE_MAX && earlier != first) release_windows(earlier, earlier);
+  if (!is_small) release_windows(first, last);
+}
+
+void MappedFile::release_windows(size_t first, size_t last) const {
+  const size_t begin = first * kWindowBytes;
+  const size_t end = std::min(size_, (last + 1) * kWindowBytes);
+  madvise(static_cast<std::byte*>(memory_.get()) + begin, end - begin, MADV_DONTNEED);
 }
 
 }  // namespace turnout

@@ -1,38 +1,41 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 
 namespace turnout {
 
-/// A whole file, mapped read-only. It keeps its descriptor, so it outlives a rename or a delete.
+/// A whole file's bytes, which nothing that later happens to that file can change or take away. It holds no descriptor.
 class MappedFile {
  public:
-  /// Throws NoSuchFile, with the system's reason, unless `path` is a regular file that can be read.
+  /// Maps a private copy. Throws NoSuchFile, with the system's reason, unless `path` is a regular file that can be
+  /// read; and InvalidProtobuf if it is written to meanwhile.
   explicit MappedFile(std::filesystem::path path);
-  /// Takes the descriptor over. `path` is for messages.
+  /// Maps the file itself, so it must be one that nobody shortens. Closes the descriptor. `path` is for messages.
   MappedFile(int descriptor, std::filesystem::path path);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile();
 
   const std::filesystem::path& path() const { return path_; }
-  std::span<const std::byte> bytes() const { return bytes_; }
+  std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(memory_.get()), size_}; }
 
-  /// Throws if the file has been written to since it was opened.
-  void require_unchanged() const;
-  /// Takes the pages round `part` out of the process's resident memory. They can still be read.
+  /// Takes the pages round `part` out of the process's resident memory, where it can. They can still be read.
+  /// Those round a small part may stay until a later call.
   void release(std::span<const std::byte> part) const;
 
  private:
-  void map();
+  void map(int descriptor);
+  void release_windows(size_t first, size_t last) const;
 
   std::filesystem::path path_;
-  int descriptor_ = -1;
-  std::span<const std::byte> bytes_;
-  int64_t modified_ns_ = 0;
+  std::shared_ptr<void> memory_;
+  size_t size_ = 0;
+  /// Otherwise the copy is in memory, and has no file to be read back from.
+  bool is_mapped_ = false;
+  /// The window whose release is put off, if any.
+  mutable std::atomic<size_t> deferred_window_ = SIZE_MAX;
 };
 
 }  // namespace turnout

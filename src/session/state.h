@@ -47,7 +47,7 @@ class Session::State {
   Routing renewed(const Routing& inherited);
   static void let_go_of(Routing routing);
 
-  /// Its large constants stay in the mapped file, from which each new route is compiled.
+  /// Its large constants stay in the private copy of the file, from which each new route is compiled.
   Model model_;
   SessionOptions options_;
   Monitor monitor_;

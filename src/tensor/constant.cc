@@ -28,7 +28,6 @@ Constant::Constant(DataType type, Shape shape, std::span<const std::byte> bytes,
 
 Tensor Constant::load() const {
   if (is_resident_) return tensor_;
-  if (file_ != nullptr) file_->require_unchanged();
   const size_t total = tensor_.byte_size();
   const std::shared_ptr<void> memory = allocate_long_lived(total);
   auto* target = static_cast<std::byte*>(memory.get());
@@ -46,7 +45,6 @@ Tensor Constant::load() const {
 }
 
 void Constant::read_in_place(FunctionRef<void(const std::byte*)> reader) const {
-  if (file_ != nullptr) file_->require_unchanged();
   reader(tensor_.data<std::byte>());
   if (file_ != nullptr) file_->release({tensor_.data<std::byte>(), tensor_.byte_size()});
 }

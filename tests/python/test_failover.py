@@ -133,18 +133,13 @@ def test_a_result_of_the_wrong_shape_never_reaches_the_caller(script):
 
 @quietly
 @pytest.mark.parametrize("prepared", [False, True])
-def test_only_a_prepared_reserve_survives_an_overwritten_file(script, tmp_path, prepared):
+def test_a_reserve_survives_an_overwritten_file(script, tmp_path, prepared):
     source, path = models.stack(2, 64), tmp_path / "model.onnx"
     path.write_bytes(source)
     session = script.session(source=path, prepare_reserve=prepared)
     path.write_bytes(b"something else")
     script.say("run busy")
-    feeds = {"x": np.ones((1, 64), np.float32)}
-    if prepared:
-        models.assert_matches_cpu(session, source, feeds)
-    else:
-        with pytest.raises(turnout.ProviderError, match="Nor could a reserve be compiled.*changed"):
-            session.run(None, feeds)
+    models.assert_matches_cpu(session, source, {"x": np.ones((1, 64), np.float32)})
 
 
 @quietly

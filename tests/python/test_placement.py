@@ -155,9 +155,6 @@ def test_a_failed_switch_changes_nothing(gpu, tmp_path):
         placed.set_providers(["QNNExecutionProvider"])
     with pytest.raises(turnout.FallbackWarning):
         placed.set_providers(["cpu", gpu])
-    path.write_bytes(b"exported over")
-    with pytest.raises(turnout.Fail, match="has changed"):
-        placed.set_providers([gpu])
     assert placed.get_providers() == [CPU]
     assert_matches_cpu(placed, models.stack(2, 64), feeds)
 
