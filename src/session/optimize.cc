@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/draft_file.h"
 #include "base/error.h"
+#include "base/spelling.h"
 #include "onnx/writer.h"
 #include "ops/registry.h"
 #include "passes/portable_fusion.h"
@@ -105,6 +106,16 @@ OptimizeReport write_as(const Model& source, const std::filesystem::path& output
 
 }  // namespace
 
+void require_onnx_format(const std::filesystem::path& output, const SessionOptions& options) {
+  const std::string format = config_entry(options, kOptimizedFormat);
+  require(format.empty() || to_lower(format) == "onnx", ErrorCode::NotImplemented,
+          "{} is '{}', but Turnout saves only ONNX, and not onnxruntime's .ort format: remove that entry",
+          kOptimizedFormat, format);
+  require(!to_lower(output.filename().string()).ends_with(".ort"), ErrorCode::NotImplemented,
+          "'{}' asks for onnxruntime's .ort format, but Turnout saves only ONNX: end the name in .onnx",
+          output.string());
+}
+
 OptimizeReport write_optimized(const Model& model, const std::filesystem::path& output, const SessionOptions& options,
                                const OptimizeOptions& how) {
   // The older the opset, the more runtimes read it.
@@ -121,6 +132,7 @@ OptimizeReport write_optimized(const Model& model, const std::filesystem::path& 
 
 OptimizeReport optimize(const std::filesystem::path& path, const std::filesystem::path& output,
                         const SessionOptions& options, const OptimizeOptions& how) {
+  require_onnx_format(output, options);
   Model model = read_model(path, outside_data(options));
   require_known_dimensions(model.inputs, options.dimensions);
   const SessionOptions applied = apply_options(options, model);

@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::string_view kNoCpuFallback = "session.disable_cpu_ep_fallback";
 constexpr std::string_view kDataFolder = "session.model_external_initializers_file_folder_path";
-constexpr std::string_view kUsedConfig[] = {kNoCpuFallback, kDataFolder, kOptimizedPath, kOptimizedDataFile};
+constexpr std::string_view kUsedConfig[] = {kNoCpuFallback, kDataFolder, kOptimizedPath, kOptimizedFormat,
+                                            kOptimizedDataFile};
 
 // onnxruntime's keys. They tune machinery that Turnout does not have.
 constexpr std::string_view kIgnoredConfig[] = {
@@ -87,7 +88,6 @@ constexpr std::string_view kIgnoredConfig[] = {
     "session.record_ep_graph_assignment_info",
     "session.resource_cuda_partitioning_settings",
     "session.save_external_prepacked_constant_initializers",
-    "session.save_model_format",
     "session.set_denormal_as_zero",
     "session.strict_shape_type_inference",
     "session.strict_workspace_verification",

@@ -27,6 +27,7 @@ ProviderOptions read_provider_options(const ProviderEntry& entry, const std::map
 void check_config(const SessionOptions& options);
 
 inline constexpr std::string_view kOptimizedPath = "session.optimized_model_filepath";
+inline constexpr std::string_view kOptimizedFormat = "session.save_model_format";
 inline constexpr std::string_view kOptimizedDataFile = "session.optimized_model_external_initializers_file_name";
 
 /// Empty if it is not set.

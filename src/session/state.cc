@@ -30,9 +30,10 @@ Session::State::State(Model model, SessionOptions options, std::unique_ptr<Profi
       options_(apply_options(std::move(options), model_)),
       monitor_(options_),
       profiler_(std::move(profiler)) {
+  const std::string path = config_entry(options_, kOptimizedPath);
+  if (!path.empty()) require_onnx_format(path, options_);
   set_providers(options_.providers);
-  if (const std::string path = config_entry(options_, kOptimizedPath); !path.empty())
-    write_optimized(model_, path, options_, {.data_file = config_entry(options_, kOptimizedDataFile)});
+  if (!path.empty()) write_optimized(model_, path, options_, {.data_file = config_entry(options_, kOptimizedDataFile)});
   if (profiler_ != nullptr) profiler_->record(ProfileEvent::Kind::Load, {}, {}, profiler_->origin);
 }
 
