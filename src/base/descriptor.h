@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <utility>
@@ -21,6 +22,12 @@ class Descriptor {
 
   int get() const { return number_; }
   int release() { return std::exchange(number_, -1); }
+
+  /// The system gives out the lowest free number, so a high one shows that the process is running short of them.
+  bool is_scarce() const {
+    rlimit limit = {};
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(number_) > limit.rlim_cur / 2;
+  }
 
  private:
   int number_;

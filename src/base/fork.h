@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 namespace turnout {
@@ -21,6 +22,18 @@ class LeafMutex {
 
  private:
   std::mutex mutex_;
+};
+
+/// A mutex for slow work. fork() does not wait for it: the child finds it unlocked, as the thread that held it is gone.
+/// So what it guards must be usable at every moment of that work, or be published under a LeafMutex.
+class ForkResetMutex {
+ public:
+  void lock();
+  void unlock();
+
+ private:
+  /// One more than the generation of the process that holds it; 0 while none does.
+  std::atomic<int> holder_ = 0;
 };
 
 }  // namespace turnout

@@ -2,8 +2,10 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 
@@ -30,6 +32,40 @@ std::shared_ptr<void> align_within(const std::shared_ptr<void>& block, size_t al
   return {block, static_cast<std::byte*>(block.get()) + (align_up(address, alignment) - address)};
 }
 
+/// malloc keeps freed blocks of up to 32 MB in its heap, for good if a live one lies above them. So it is told to give
+/// them back whenever ours have fallen far below their peak.
+class HeapWatch {
+ public:
+  void note_allocation(size_t bytes) {
+    if (!counts(bytes)) return;
+    const size_t held = held_ += bytes;
+    if (held > peak_) peak_ = held;
+  }
+
+  void note_release(size_t bytes) {
+    if (!counts(bytes)) return;
+    const size_t held = held_ -= bytes;
+    if (held + kLargestInHeap > peak_) return;
+    peak_ = held;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+  }
+
+ private:
+  static constexpr size_t kLargestInHeap = size_t{32} << 20;
+
+  static bool counts(size_t bytes) { return bytes >= (size_t{16} << 10) && bytes <= kLargestInHeap; }
+
+  std::atomic<size_t> held_ = 0;
+  std::atomic<size_t> peak_ = 0;
+};
+
+HeapWatch heap_watch;
+
+thread_local std::shared_ptr<void> scratch_memory;
+thread_local size_t scratch_floats = 0;
+
 }  // namespace
 
 std::shared_ptr<void> allocate_aligned(size_t bytes) {
@@ -43,9 +79,11 @@ std::shared_ptr<void> allocate_aligned(size_t bytes) {
   void* block = std::malloc(bytes + kAlignment);
 #endif
   if (block == nullptr) out_of_memory(cost);
+  heap_watch.note_allocation(cost);
   const auto release = [cost](void* start) {
     std::free(start);
     refund_memory(cost);
+    heap_watch.note_release(cost);
   };
   return align_within(std::shared_ptr<void>(block, release), kAlignment);
 }
@@ -87,13 +125,25 @@ std::vector<std::byte*> WeightPool::take_fresh_pages(size_t count) {
 }
 
 float* thread_scratch(size_t floats) {
-  thread_local std::shared_ptr<void> memory;
-  thread_local size_t capacity = 0;
-  if (floats > capacity) {
-    memory = allocate_long_lived(floats * sizeof(float));
-    capacity = floats;
+  if (floats > scratch_floats) {
+    scratch_memory = allocate_long_lived(floats * sizeof(float));
+    scratch_floats = floats;
   }
-  return static_cast<float*>(memory.get());
+  return static_cast<float*>(scratch_memory.get());
+}
+
+void trim_thread_scratch() {
+  if (scratch_floats * sizeof(float) <= 4 * kHugePage) return;
+  scratch_memory = nullptr;
+  scratch_floats = 0;
+}
+
+bool is_write_protected(void* address) {
+  // MADV_POPULATE_READ and MADV_POPULATE_WRITE. Both fail on a kernel before 5.14, and on a driver's memory.
+  constexpr int kPopulateRead = 22;
+  constexpr int kPopulateWrite = 23;
+  void* page = static_cast<std::byte*>(address) - reinterpret_cast<uintptr_t>(address) % getpagesize();
+  return madvise(page, 1, kPopulateWrite) != 0 && madvise(page, 1, kPopulateRead) == 0;
 }
 
 }  // namespace turnout

@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/memory.h"
+
 namespace turnout {
 namespace {
 
@@ -146,6 +148,7 @@ class ThreadPool::Workers {
       seen = job_number_;
       if (stopping_) return;
       work(index);
+      trim_thread_scratch();
     }
   }
 

@@ -250,12 +250,13 @@ void Binding::launch_timed(BoundStep& bound) const {
   });
 }
 
-void Binding::launch(std::span<BoundStep> steps, const RunOptions* options) {
+void Binding::launch(std::span<BoundStep> steps, Device* throttled, const RunOptions* options) {
   const bool is_timed = Profiler::current() != nullptr;
   for (BoundStep& bound : steps) {
     check_not_terminated(options);
     try {
       is_timed ? launch_timed(bound) : bound.launch.run(bound.scratch);
+      if (throttled != nullptr) throttled->throttle(bound.launch.work);
     } catch (...) {
       bound.step->node->rethrow_named();
     }
@@ -266,16 +267,25 @@ void Binding::launch_on_device(const RunOptions* options) {
   // A step that checks its data tells one run's findings from the next, so it and those before it are never replayed.
   const auto has_check = [](const BoundStep& bound) { return bound.launch.check != nullptr; };
   const auto first_replayed = std::find_if(steps_.rbegin(), steps_.rend(), has_check).base();
-  launch({steps_.begin(), first_replayed}, options);
+  Device& device = *segment_.device;
+  launch({steps_.begin(), first_replayed}, &device, options);
 
   Replays::Addresses addresses = {{arena_start_.value().first->handle(), 0}};
   for (const int slot : moving_) {
     const DeviceAddress address = address_of(tensors_[slot]);
     if (address.buffer != nullptr) addresses.emplace_back(address.buffer->handle(), address.offset);
   }
-  const auto launch_rest = [&] { launch({first_replayed, steps_.end()}, options); };
-  const bool may_replay = steps_.end() - first_replayed > 1 && Profiler::current() == nullptr;
-  may_replay ? replays_.run(*segment_.device, addresses, launch_rest) : launch_rest();
+  const std::span rest(first_replayed, steps_.end());
+  double work = 0;
+  for (const BoundStep& bound : rest) work += bound.launch.work;
+  // A replay cannot be ended, and saves nothing on a long run.
+  if (rest.size() > 1 && Profiler::current() == nullptr && device.is_brief(work)) {
+    replays_.run(device, addresses, [&] { launch(rest, nullptr, options); });
+    device.throttle(work);
+  } else {
+    launch(rest, &device, options);
+  }
+  check_not_terminated(options);
 
   for (const BoundStep& bound : std::span(steps_.begin(), first_replayed)) {
     try {
@@ -289,7 +299,7 @@ void Binding::launch_on_device(const RunOptions* options) {
 void Binding::run(Frame& frame, Arena& arena, const RunOptions* options) {
   try {
     place_memory(frame, arena);
-    segment_.device != nullptr ? launch_on_device(options) : launch(steps_, options);
+    segment_.device != nullptr ? launch_on_device(options) : launch(steps_, nullptr, options);
   } catch (...) {
     for (const int slot : allocated_) allocations_[slot] = {};
     throw;

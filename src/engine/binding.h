@@ -52,7 +52,8 @@ class Binding {
   Tensor& on_host(int slot) { return segment_.device != nullptr ? known_[slot] : tensors_[slot]; }
   void place_tensors();
   void place_memory(Frame& frame, Arena& arena);
-  void launch(std::span<BoundStep> steps, const RunOptions* options);
+  /// `throttled` is the device that is told of each step, or null.
+  void launch(std::span<BoundStep> steps, Device* throttled, const RunOptions* options);
   void launch_timed(BoundStep& bound) const;
   void launch_on_device(const RunOptions* options);
   const Tensor& memory_of(int slot, const Frame& frame) const;

@@ -26,6 +26,8 @@ struct Launch {
   /// Optional, on a device. It is called once every step of the stage is launched, to throw what a queued kernel found
   /// wrong. A launch without one may be recorded and replayed, so it must do nothing but queue the same work.
   std::function<void()> check = {};
+  /// On a device: roughly the multiplications that would take as long as `run`.
+  double work = 0;
 };
 
 /// One node's code and packed weights. It is immutable, and shared by all runs.

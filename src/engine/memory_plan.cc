@@ -70,6 +70,7 @@ MemoryPlan plan_memory(std::span<const Lifetime> lifetimes) {
 }
 
 const Tensor& Arena::reserve(int64_t bytes) {
+  needed_ = std::max(needed_, bytes);
   if (bytes <= capacity_) return memory_;
   // A quarter to spare, so that a length that grows at every call does not reallocate at every call. A device has a
   // budget, and a pool that makes reallocating cheap.
@@ -96,7 +97,11 @@ Tensor Arena::allocate(const Tensor& like) {
 
 void Arena::finish() {
   if (recycler_ != nullptr) recycler_->end_run();
-  if (device_ != nullptr) *this = Arena(device_);
+  trim_thread_scratch();
+  const size_t allowed = retention_.after_run(std::exchange(needed_, 0));
+  if (device_ == nullptr && std::cmp_less_equal(capacity_, allowed)) return;
+  memory_ = {};
+  capacity_ = -1;
 }
 
 }  // namespace turnout

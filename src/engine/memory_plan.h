@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/retention.h"
 #include "engine/recycler.h"
 #include "tensor/device.h"
 
@@ -26,20 +27,24 @@ struct MemoryPlan {
 /// in order of their first step.
 MemoryPlan plan_memory(std::span<const Lifetime> lifetimes);
 
-/// The memory that a plan's offsets count from. On the host it only grows.
+/// The memory that a plan's offsets count from.
 class Arena {
  public:
   explicit Arena(Device* device) : device_(device) {}
   const Tensor& reserve(int64_t bytes);
   /// For a result that outlives the run.
   Tensor allocate(const Tensor& like);
-  /// Ends a run. A device's pool takes the memory back, so that the groups of a split model share it.
+  /// Ends a run. A device's pool takes the memory back, so that the groups of a split model share it; the host's
+  /// is kept as far as its Retention allows.
   void finish();
 
  private:
   Device* device_;
   Tensor memory_;
   int64_t capacity_ = -1;
+  /// The most that this run has reserved.
+  int64_t needed_ = 0;
+  Retention retention_;
   std::shared_ptr<Recycler> recycler_;
 };
 

@@ -24,7 +24,8 @@ std::shared_ptr<void> Recycler::allocate(size_t bytes) {
 void Recycler::end_run() {
   std::vector<Block> surplus;
   const std::lock_guard lock(mutex_);
-  most_bytes_ = std::exchange(peak_bytes_, 0) * 3 / 2;
+  const size_t peak = std::exchange(peak_bytes_, 0);
+  most_bytes_ = std::min(peak * 3 / 2, retention_.after_run(peak));
   run_bytes_ = 0;
   surplus = trim();
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/fork.h"
+#include "base/retention.h"
 
 namespace turnout {
 
@@ -16,7 +17,8 @@ class Recycler : public std::enable_shared_from_this<Recycler> {
 
   /// The memory may outlive this, and be dropped on any thread.
   std::shared_ptr<void> allocate(size_t bytes);
-  /// Until the next one ends, no more is kept than half as much again as this run held at once.
+  /// Until the next one ends, no more is kept than half as much again as this run held at once, nor than
+  /// its Retention allows.
   void end_run();
 
  private:
@@ -32,6 +34,7 @@ class Recycler : public std::enable_shared_from_this<Recycler> {
   std::vector<Block> trim();
 
   LeafMutex mutex_;
+  Retention retention_;
   std::vector<Block> kept_;
   size_t kept_bytes_ = 0;
   size_t most_bytes_ = 0;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "base/process_wide.h"
 #include "turnout/operators.h"
 
 namespace turnout {
@@ -191,7 +192,10 @@ std::vector<OperatorInfo> operators() {
 }
 
 const OperatorRow* find_operator(std::string_view name, int64_t opset, std::string_view domain) {
-  static const Index index = index_families();
+  struct Indexed {
+    Index rows = index_families();
+  };
+  const Index& index = process_wide<Indexed>().rows;
   if (opset > newest_opset(domain)) return nullptr;
   for (auto [entry, end] = index.equal_range(name); entry != end; ++entry) {
     const OperatorRow* row = entry->second;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/process_wide.h"
 #include "base/spelling.h"
 #include "providers/plugin/plugin_provider.h"
 #include "providers/probe.h"
@@ -37,10 +38,7 @@ struct RegisteredPlugin {
 };
 
 struct Catalog {
-  static Catalog& get() {
-    static auto* const catalog = new Catalog();
-    return *catalog;
-  }
+  static Catalog& get() { return process_wide<Catalog>(); }
 
   Catalog() {
     for (const ProviderEntry& entry : known_providers()) entries.push_back(&entry);

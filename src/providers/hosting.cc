@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/fork.h"
+#include "base/process_wide.h"
 #include "providers/remote/remote_provider.h"
 
 namespace turnout {
@@ -13,10 +14,7 @@ namespace {
 /// Which providers have been opened in this process. None is ever closed, as drivers cannot be unloaded.
 class Residents {
  public:
-  static Residents& get() {
-    static auto* const residents = new Residents();
-    return *residents;
-  }
+  static Residents& get() { return process_wide<Residents>(); }
 
   /// False if it must run elsewhere.
   bool admit(const ProviderEntry& entry) {

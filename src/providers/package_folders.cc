@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/fork.h"
+#include "base/process_wide.h"
 #include "turnout/devices.h"
 
 namespace turnout {
@@ -21,14 +23,11 @@ struct Folders {
     }
   }
 
-  std::mutex mutex;
+  LeafMutex mutex;
   std::vector<fs::path> paths;
 };
 
-Folders& folders() {
-  static auto* const known = new Folders();
-  return *known;
-}
+Folders& folders() { return process_wide<Folders>(); }
 
 }  // namespace
 

@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fork.h"
+#include "base/process_wide.h"
 #include "base/subprocess.h"
 #include "providers/package_folders.h"
 #include "providers/worker_path.h"
@@ -90,9 +91,9 @@ ProviderStatus probe(const ProviderEntry& entry) {
     LeafMutex mutex;
     std::map<const ProviderEntry*, ProviderStatus> statuses;
   };
-  // Never destroyed, since other threads may be creating sessions at exit. The lock is not held during a probe, so a
-  // slow driver holds up no other provider; two threads may then both probe, and the first answer stands.
-  static auto* const cache = new Cache();
+  // The lock is not held during a probe, so a slow driver holds up no other provider; two threads may then both probe,
+  // and the first answer stands.
+  Cache* const cache = &process_wide<Cache>();
   std::unique_lock lock(cache->mutex);
   if (const auto known = cache->statuses.find(&entry); known != cache->statuses.end()) return known->second;
   lock.unlock();

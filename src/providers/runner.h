@@ -16,12 +16,19 @@ class Runner {
   std::vector<Value> run(std::vector<Value> inputs, const RunOptions* options);
 
  private:
+  struct Idle {
+    std::unique_ptr<Instance> instance;
+    uint64_t last_run;
+  };
+
   std::unique_ptr<Instance> take();
   void give_back(std::unique_ptr<Instance> instance);
 
   std::unique_ptr<Program> program_;
   LeafMutex mutex_;
-  std::vector<std::unique_ptr<Instance>> idle_;
+  /// The most recently used comes last.
+  std::vector<Idle> idle_;
+  uint64_t runs_ = 0;
 };
 
 }  // namespace turnout

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/process_wide.h"
 #include "base/spelling.h"
 #include "providers/hosting.h"
 #include "providers/probe.h"
@@ -18,10 +19,7 @@ struct DisabledProviders {
   std::set<const ProviderEntry*> entries;
 };
 
-DisabledProviders& disabled_providers() {
-  static auto* const disabled = new DisabledProviders();
-  return *disabled;
-}
+DisabledProviders& disabled_providers() { return process_wide<DisabledProviders>(); }
 
 bool is_disabled(const ProviderEntry& entry) {
   const std::lock_guard lock(disabled_providers().mutex);

@@ -66,7 +66,7 @@ class Router::Call {
     try {
       return router_.routes_.find(failed_, defaults_);
     } catch (const Error& error) {
-      // If the model's file has changed, say, there is no way back, and the reserve stays in use.
+      // If the host has no memory for the compile, say, there is no way back, and the reserve stays in use.
       if (const ProviderSet tried = turn_.on_trial() & ~failed_; tried != 0 && error.code() != ErrorCode::Placement)
         throw Setback{static_cast<size_t>(std::countr_zero(tried)), nullptr, {ProviderCause::Compile, error.what()}};
       if (setbacks_.empty()) throw;
@@ -174,8 +174,13 @@ void Router::prepare_reserves(ProviderSet avoided) {
 }
 
 void Router::fill_in_defaults(std::vector<Value>& inputs) {
-  const std::lock_guard lock(defaults_mutex_);
-  while (defaults_.size() < model_.defaults.size()) defaults_.push_back(model_.defaults[defaults_.size()]->load());
+  if (const std::lock_guard loading(loading_defaults_); defaults_.empty()) {
+    std::vector<Tensor> loaded;
+    loaded.reserve(model_.defaults.size());
+    for (const ConstantPtr& constant : model_.defaults) loaded.push_back(constant->load());
+    const std::lock_guard lock(defaults_mutex_);
+    defaults_ = std::move(loaded);
+  }
   for (size_t i = 0; i < defaults_.size(); ++i) {
     Value& value = inputs[model_.inputs.size() + i];
     if (value.is_none()) value = defaults_[i];
@@ -193,6 +198,9 @@ void Router::serve(std::vector<Value>& inputs, FunctionRef<void(const Route&)> r
     const Profiler::Scope scope(Profiler::current(),
                                 has_one ? std::string_view(labels_[std::countr_zero(route.used)]) : kHostName);
     run(route);
+    for (Device* device : route.devices) {
+      if (device != nullptr) device->end_run();
+    }
     for (ProviderSet left = route.used; left != 0; left &= left - 1)
       runs_[std::countr_zero(left)]->fetch_add(1, std::memory_order_relaxed);
   });

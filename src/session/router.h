@@ -55,7 +55,9 @@ class Router {
   Standings standings_;
   Routes routes_;
 
-  std::mutex defaults_mutex_;
+  ForkResetMutex loading_defaults_;
+  LeafMutex defaults_mutex_;
+  /// Empty until a run first replaces one, and then never changed.
   std::vector<Tensor> defaults_;
 };
 

@@ -62,7 +62,7 @@ class Routes {
     std::shared_ptr<const Outline> outline;
     std::shared_ptr<const Route> route;
     /// So that only those who need this same route wait for it.
-    std::mutex compiling;
+    ForkResetMutex compiling;
   };
 
   enum class Purpose { Describe, Run };

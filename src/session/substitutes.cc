@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/fork.h"
+#include "base/process_wide.h"
 #include "base/spelling.h"
 #include "session/availability.h"
 
@@ -26,14 +28,11 @@ struct DefaultSubstitutes {
     }
   }
 
-  std::mutex mutex;
+  LeafMutex mutex;
   Substitutes table;
 };
 
-DefaultSubstitutes& defaults() {
-  static auto* const substitutes = new DefaultSubstitutes();
-  return *substitutes;
-}
+DefaultSubstitutes& defaults() { return process_wide<DefaultSubstitutes>(); }
 
 void follow(const std::string& name, const Substitutes& table, std::vector<std::string>& seen) {
   if (std::ranges::find(seen, name) != seen.end()) return;

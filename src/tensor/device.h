@@ -55,6 +55,13 @@ class Device {
   virtual void copy(DeviceAddress source, DeviceAddress target, size_t bytes);
   /// Waits for all that is queued, and throws if any of it failed.
   virtual void finish() {}
+  /// Notes that this much work was queued, in the units of Launch::work. It may wait for earlier work, so that the
+  /// queue stays short enough for a run to be ended.
+  virtual void throttle(double /*work*/) {}
+  /// Whether that much work may be queued as one, with no chance to end the run inside it.
+  virtual bool is_brief(double /*work*/) const { return true; }
+  /// A run is over, so memory that only it needed may go back to the driver.
+  virtual void end_run() {}
   /// Waits for what other libraries have queued on the same hardware.
   virtual void await_others() {}
   /// Between buffers and the pointers that other libraries use. Both give null if this memory has none.

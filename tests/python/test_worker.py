@@ -142,15 +142,16 @@ def test_large_tensors_strings_and_sequences_cross():
     assert session.health()[CPU].isolated
 
 
-def test_the_shared_memory_of_one_large_call_is_given_back():
+def test_the_shared_memory_of_large_calls_is_given_back():
     def shared_bytes():
         return int(Path("/proc/self/status").read_text().partition("RssShmem:")[2].split()[0]) << 10
 
     source = model([node("Neg", "x", "y")], [value("x", shape=["n"])], ["y"]).SerializeToString()
     session = models.session(source, [("cpu", ISOLATED)])
-    session.run(None, {"x": np.ones(10_000_000, np.float32)})
+    for _ in range(2):
+        session.run(None, {"x": np.ones(10_000_000, np.float32)})
     large = shared_bytes()
-    for _ in range(40):
+    for _ in range(4):
         session.run(None, {"x": np.ones(1, np.float32)})
     assert shared_bytes() < large - 39_000_000
 

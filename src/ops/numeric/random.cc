@@ -3,6 +3,7 @@
 #include <mutex>
 #include <random>
 
+#include "base/fork.h"
 #include "ops/checks.h"
 #include "ops/convert.h"
 #include "ops/copy.h"
@@ -22,7 +23,7 @@ class RandomOperator : public Operator {
   using Engine = std::minstd_rand0;
 
   explicit RandomOperator(std::optional<int64_t> seed)
-      : engine_(seed ? static_cast<uint32_t>(*seed) : std::random_device()()) {}
+      : is_seeded_(seed.has_value()), engine_(static_cast<uint32_t>(seed.value_or(0))) {}
 
   static std::optional<int64_t> real_seed(const NodeReader& node) {
     return node.has("seed") ? std::optional(first_value<int64_t>(make_scalar(node.real("seed")))) : std::nullopt;
@@ -31,6 +32,11 @@ class RandomOperator : public Operator {
   template <typename T, typename Distribution>
   void draw(std::span<T> values, Distribution distribution) const {
     const std::scoped_lock lock(mutex_);
+    // Each process seeds for itself, or the workers of a forking server would all draw the same numbers.
+    if (!is_seeded_ && generation_ != fork_generation()) {
+      engine_.seed(std::random_device()());
+      generation_ = fork_generation();
+    }
     for (T& value : values) value = distribution(engine_);
   }
 
@@ -42,8 +48,12 @@ class RandomOperator : public Operator {
   }
 
  private:
-  mutable std::mutex mutex_;
+  bool is_seeded_;
+  /// The engine's state is one word, so it is whole whenever a fork comes.
+  mutable ForkResetMutex mutex_;
   mutable Engine engine_;
+  /// That of the process in which an engine without a seed was given one.
+  mutable int generation_ = -1;
 };
 
 /// RandomNormal, RandomUniform, and their forms that take the shape from an input.

@@ -14,7 +14,7 @@ void ShapeCache::prepare() {
     outlines.push_back(Tensor::borrow(input->fact.type, *shape, nullptr));
   }
   try {
-    find(outlines);
+    compiled_entry(outlines);
   } catch (const Error& error) {
     // A stage in a branch that is never taken may be invalid.
     if (error.code() != ErrorCode::InvalidArgument) throw;
@@ -22,9 +22,31 @@ void ShapeCache::prepare() {
 }
 
 std::shared_ptr<const Specialization> ShapeCache::find(std::span<const Tensor> inputs) {
-  const std::shared_ptr<Entry> entry = entry_for(key_of(inputs));
+  const std::shared_ptr<Entry> entry = compiled_entry(inputs);
+  drop_outsized(*entry);
+  return entry->compiled;
+}
+
+/// The vendor keeps working memory with each, so one that a single large run needed goes once smaller ones follow.
+void ShapeCache::drop_outsized(Entry& used) {
+  constexpr size_t kMaxRemembered = 1024;
+  std::list<std::shared_ptr<Entry>> dropped;
+  const std::lock_guard lock(mutex_);
+  used.working_bytes = used.compiled->working_bytes();
+  const size_t allowed = retention_.after_run(used.working_bytes);
+  if (outsized_.size() > kMaxRemembered) outsized_.clear();
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    if (entry->get() == &used || (*entry)->working_bytes <= allowed) continue;
+    if (outsized_.insert(std::hash<std::string>()((*entry)->key)).second)
+      dropped.splice(dropped.end(), entries_, entry);
+  }
+}
+
+std::shared_ptr<ShapeCache::Entry> ShapeCache::compiled_entry(std::span<const Tensor> inputs) {
+  std::shared_ptr<Entry> entry = entry_for(key_of(inputs));
   const std::lock_guard lock(entry->compiling);
-  if (entry->compiled != nullptr) return entry->compiled;
+  if (entry->compiled != nullptr) return entry;
   try {
     entry->compiled = std::make_shared<const Specialization>(toolchain_, stage_, inputs);
   } catch (...) {
@@ -32,7 +54,7 @@ std::shared_ptr<const Specialization> ShapeCache::find(std::span<const Tensor> i
     throw;
   }
   settle(entry, true);
-  return entry->compiled;
+  return entry;
 }
 
 std::string ShapeCache::key_of(std::span<const Tensor> inputs) const {

@@ -3,10 +3,12 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 
 #include "base/fork.h"
+#include "base/retention.h"
 #include "providers/compiled/specialization.h"
 
 namespace turnout::compiled {
@@ -27,11 +29,15 @@ class ShapeCache {
     std::string key;
     std::mutex compiling;
     std::shared_ptr<const Specialization> compiled;
+    /// Guarded by the cache's mutex, and 0 until it has run.
+    size_t working_bytes = 0;
   };
 
   std::string key_of(std::span<const Tensor> inputs) const;
   std::shared_ptr<Entry> entry_for(const std::string& key);
   void settle(const std::shared_ptr<Entry>& entry, bool is_kept);
+  std::shared_ptr<Entry> compiled_entry(std::span<const Tensor> inputs);
+  void drop_outsized(Entry& used);
 
   Toolchain& toolchain_;
   const Stage& stage_;
@@ -39,6 +45,9 @@ class ShapeCache {
   LeafMutex mutex_;
   /// The latest first.
   std::list<std::shared_ptr<Entry>> entries_;
+  Retention retention_;
+  /// The hashes of keys that were dropped for their size. One that comes back is kept.
+  std::set<size_t> outsized_;
 };
 
 }  // namespace turnout::compiled

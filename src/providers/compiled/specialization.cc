@@ -127,6 +127,9 @@ Specialization::Specialization(Toolchain& toolchain, const Stage& stage, std::sp
   for (const Node* node : graph.nodes()) {
     throw_if_folding_failed(*node);
     require_vendor_takes(*node, toolchain.repertoire());
+    if (const Edge* result = node->output())
+      working_bytes_ =
+          std::max(working_bytes_, result->fact.static_size().value_or(0) * element_size(result->fact.type));
   }
   checks_.emplace(graph, toolchain.repertoire().largest_integer);
   executable_ = toolchain.compile(std::move(graph));

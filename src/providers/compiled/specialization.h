@@ -20,6 +20,9 @@ class Specialization {
   /// The results may share memory with the inputs, with constants and with each other.
   std::vector<Tensor> run(std::span<const Tensor> inputs) const;
 
+  /// That of its largest value, which stands for the working memory that the vendor keeps.
+  size_t working_bytes() const { return working_bytes_; }
+
  private:
   /// An output is a constant, or else a position among the stage's inputs followed by the vendor's results.
   struct Output {
@@ -31,6 +34,7 @@ class Specialization {
   std::vector<size_t> read_inputs_;
   std::vector<std::pair<DataType, Shape>> results_;
   std::vector<Output> outputs_;
+  size_t working_bytes_ = 0;
   std::optional<InputChecks> checks_;
   /// Null if nothing is left to compute.
   std::shared_ptr<Executable> executable_;

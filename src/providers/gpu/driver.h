@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -62,6 +63,9 @@ struct BlasProduct {
   bool allows_tf32 = false;
 };
 
+/// Waits for the work that was queued before it was made.
+using Fence = std::function<void()>;
+
 /// All that differs between vendors: one device, with one queue that runs copies and launches in order. Any thread may
 /// call. Failures are ProviderError, and that of a queued launch may come from any later call.
 class Driver {
@@ -87,6 +91,10 @@ class Driver {
   virtual bool copy(Address /*source*/, Address /*target*/, size_t /*bytes*/) { return false; }
   virtual void finish() { drain(); }
   virtual void await_others() {}
+  /// Returns without waiting. A driver that has no fences waits for the whole queue instead.
+  virtual Fence fence() {
+    return [this] { finish(); };
+  }
   /// Whether a Memory is a pointer that other libraries understand.
   virtual bool has_pointers() const { return false; }
 

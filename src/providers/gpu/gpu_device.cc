@@ -47,7 +47,13 @@ void GpuDevice::upload(const void* source, DeviceAddress target, size_t bytes) {
 }
 
 void GpuDevice::download(DeviceAddress source, void* target, size_t bytes) {
-  driver().download(driver_address(source), target, bytes);
+  Driver& queue = driver();
+  throttle_.drain([&] { queue.download(driver_address(source), target, bytes); });
+}
+
+void GpuDevice::finish() {
+  Driver& queue = driver();
+  throttle_.drain([&] { queue.finish(); });
 }
 
 void GpuDevice::copy(DeviceAddress source, DeviceAddress target, size_t bytes) {

@@ -4,6 +4,7 @@
 
 #include "providers/gpu/context.h"
 #include "providers/gpu/memory_pool.h"
+#include "providers/gpu/throttle.h"
 #include "tensor/device.h"
 
 namespace turnout::gpu {
@@ -44,7 +45,10 @@ class GpuDevice final : public Device {
 
   const void* memory_space() const override { return &context_; }
   void copy(DeviceAddress source, DeviceAddress target, size_t bytes) override;
-  void finish() override { driver().finish(); }
+  void finish() override;
+  void throttle(double work) override { throttle_.add(driver(), work); }
+  bool is_brief(double work) const override { return work <= throttle_.batch_work(); }
+  void end_run() override { pool_.end_run(); }
   void await_others() override { driver().await_others(); }
   std::shared_ptr<DeviceBuffer> adopt(void* pointer) override;
   void* pointer_to(DeviceAddress address) const override;
@@ -64,6 +68,7 @@ class GpuDevice final : public Device {
   Context& context_;
   DeviceSettings settings_;
   MemoryPool pool_;
+  Throttle throttle_;
 };
 
 }  // namespace turnout::gpu

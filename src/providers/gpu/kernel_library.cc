@@ -1,8 +1,29 @@
+#include <cmath>
+
 #include "providers/gpu/binders.h"
 #include "providers/gpu/gpu_provider.h"
 
 namespace turnout::gpu {
 namespace {
+
+template <typename T, typename... Others>
+constexpr bool kIsOneOf = (std::is_same_v<T, Others> || ...);
+
+/// For Launch::work, which only has to be right within a small factor.
+template <typename OperatorType>
+double queued_work(const Operands& operands) {
+  constexpr double kPerLaunch = 1e5;
+  constexpr double kPerElement = 32;
+  double elements = 0;
+  for (const Tensor* output : operands.outputs) elements += output != nullptr ? static_cast<double>(output->size()) : 0;
+  const auto input_size = [&operands](size_t index) { return static_cast<double>(operands.input(index).size()); };
+  double work = kPerLaunch + kPerElement * elements;
+  if (kIsOneOf<OperatorType, Reduce, Pool, GlobalPool>) work += kPerElement * input_size(0);
+  // Each of a product's three sizes is in two of its three matrices.
+  if (kIsOneOf<OperatorType, Product, Convolution, FusedAttention>)
+    work += std::sqrt(input_size(0) * input_size(1) * elements);
+  return work;
+}
 
 /// Weights are used as the file lays them out, so a kernel is only a way to bind.
 template <typename OperatorType>
@@ -11,7 +32,11 @@ class OperatorKernel final : public Kernel {
   OperatorKernel(const Node& node, GpuDevice& device) : node_(node), op_(*node.as<OperatorType>()), device_(device) {}
 
   std::string_view name() const override { return node_.op_type; }
-  Launch bind(const Operands& operands) const override { return bind_kernel(op_, device_, operands); }
+  Launch bind(const Operands& operands) const override {
+    Launch launch = bind_kernel(op_, device_, operands);
+    launch.work = queued_work<OperatorType>(operands);
+    return launch;
+  }
 
  private:
   const Node& node_;

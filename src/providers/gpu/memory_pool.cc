@@ -1,6 +1,7 @@
 #include "providers/gpu/memory_pool.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/units.h"
@@ -32,6 +33,7 @@ MemoryPool::Block MemoryPool::take(size_t bytes) {
     block.memory = allocate(bytes);
   }
   used_bytes_ += block.bytes;
+  taken_bytes_ += block.bytes;
   return block;
 }
 
@@ -65,6 +67,16 @@ void MemoryPool::give_back(Block block) {
 void MemoryPool::trim() {
   const std::lock_guard lock(mutex_);
   release_idle();
+}
+
+void MemoryPool::end_run() {
+  const std::lock_guard lock(mutex_);
+  const size_t allowed = std::max(kIdleAllowance, retention_.after_run(std::exchange(taken_bytes_, 0)));
+  while (idle_bytes_ > allowed) {
+    const auto [bytes, memory] = idle_.extract(std::prev(idle_.end())).value();
+    driver_.release(memory);
+    idle_bytes_ -= bytes;
+  }
 }
 
 void MemoryPool::release_idle() {

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "base/retention.h"
 #include "providers/gpu/driver.h"
 
 namespace turnout::gpu {
@@ -28,6 +29,8 @@ class MemoryPool {
   void give_back(Block block);
   /// Gives the idle blocks back to the driver.
   void trim();
+  /// Releases the idle blocks that recent runs give no reason to keep.
+  void end_run();
 
  private:
   Memory allocate(size_t bytes);
@@ -39,6 +42,9 @@ class MemoryPool {
   /// By size and then by address, so that the same requests get the same blocks, which replays depend on.
   std::set<std::pair<size_t, Memory>> idle_;
   size_t idle_bytes_ = 0;
+  /// Since a run last ended.
+  size_t taken_bytes_ = 0;
+  Retention retention_;
   size_t used_bytes_ = 0;
 };
 

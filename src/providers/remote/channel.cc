@@ -73,11 +73,10 @@ bool Channel::send(const MessageWriter& message, std::span<const int> descriptor
   return socket_.send(message.size(), descriptors);
 }
 
-bool Channel::is_worth_keeping(size_t request_bytes) {
+size_t Channel::note_exchange(size_t request_bytes) {
   const size_t bytes = std::max<size_t>(request_bytes, length_);
   largest_ = std::max(largest_, bytes);
-  small_in_a_row_ = largest_ > (size_t{8} << 20) && bytes < largest_ / 4 ? small_in_a_row_ + 1 : 0;
-  return small_in_a_row_ < 32;
+  return bytes;
 }
 
 void Channel::spin_for_message() const {

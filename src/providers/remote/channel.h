@@ -48,8 +48,12 @@ class Channel {
   MessageReader reader() { return MessageReader({body_.reach(length_), length_}); }
   Descriptor take_attached() { return std::move(attached_[0]); }
 
-  /// Call it after each exchange. Its memory cannot shrink, so it is given up once that has long been far too large.
-  bool is_worth_keeping(size_t request_bytes);
+  /// The longer message of the exchange that has just ended.
+  size_t note_exchange(size_t request_bytes);
+  /// The longest so far. Its memory cannot shrink.
+  size_t held_bytes() const { return largest_; }
+  /// Whether the process was running short of descriptors when this took its two.
+  bool holds_scarce_descriptors() const { return is_scarce_; }
 
  private:
   Socket socket_;
@@ -59,7 +63,7 @@ class Channel {
   uint64_t length_ = 0;
   Socket::Descriptors attached_;
   size_t largest_ = 0;
-  int small_in_a_row_ = 0;
+  bool is_scarce_ = memory_.is_scarce();
 };
 
 }  // namespace turnout::remote

@@ -113,7 +113,9 @@ class Server {
     message.take_tensors_as(MessageReader::Tensors::Borrowed);
     auto inputs = message.take<std::vector<Value>>();
     require(inputs.size() == program->input_count, ErrorCode::Fail, "the worker was given {} inputs", inputs.size());
-    return success(channel, program->runner.run(std::move(inputs), &channel.run_options()));
+    MessageWriter results = success(channel, program->runner.run(std::move(inputs), &channel.run_options()));
+    if (Device* device = provider().device()) device->end_run();
+    return results;
   }
 
   struct Hosted {

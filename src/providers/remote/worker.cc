@@ -36,6 +36,7 @@ Worker::Worker(std::chrono::milliseconds timeout) : timeout_(timeout) {
     throw ProviderError(ProviderCause::Unavailable, "turnout-worker could not be started: " + error.code().message());
   }
   control_ = std::move(ends[0]);
+  progress_file_ = Descriptor();
 }
 
 void Worker::release_program(uint64_t program) {
@@ -76,7 +77,8 @@ void Worker::call(const Call& call) {
     throw ProviderError(ProviderCause::Lost, fmt::format("the worker's answer cannot be read: {}", error.what()));
   }
   lock.lock();
-  if (channel->is_worth_keeping(request.size())) idle_.push_back(std::move(channel));
+  const size_t allowed = retention_.after_run(channel->note_exchange(request.size()));
+  if (channel->held_bytes() <= allowed && !channel->holds_scarce_descriptors()) idle_.push_back(std::move(channel));
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "base/retention.h"
 #include "providers/remote/channel.h"
 #include "providers/remote/protocol.h"
 
@@ -40,6 +41,7 @@ class Worker {
   [[noreturn]] void fail_as_ended();
 
   std::chrono::milliseconds timeout_;
+  /// Closed once the worker has it.
   Descriptor progress_file_ = create_memory_file(sizeof(std::atomic<int>));
   SharedMemory progress_ = {progress_file_.get(), 0};
   const std::atomic<int>* slow_steps_ = reinterpret_cast<std::atomic<int>*>(progress_.reach(sizeof(int)));
@@ -49,6 +51,7 @@ class Worker {
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Channel>> idle_;
+  Retention retention_;
   std::vector<uint64_t> released_;
 };
 

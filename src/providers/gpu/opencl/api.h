@@ -17,7 +17,8 @@ namespace turnout::gpu::opencl {
   CALL(clCreateBuffer) CALL(clReleaseMemObject) CALL(clEnqueueWriteBuffer) CALL(clEnqueueReadBuffer) \
   CALL(clCreateProgramWithSource) CALL(clCreateProgramWithBinary) CALL(clBuildProgram) CALL(clReleaseProgram) \
   CALL(clGetProgramInfo) CALL(clGetProgramBuildInfo) CALL(clCreateKernel) CALL(clReleaseKernel) \
-  CALL(clSetKernelArg) CALL(clEnqueueNDRangeKernel) CALL(clFlush) CALL(clFinish) CALL(clEnqueueCopyBuffer)
+  CALL(clSetKernelArg) CALL(clEnqueueNDRangeKernel) CALL(clFlush) CALL(clFinish) CALL(clEnqueueCopyBuffer) \
+  CALL(clEnqueueMarkerWithWaitList) CALL(clWaitForEvents) CALL(clReleaseEvent)
 // clang-format on
 
 /// The OpenCL loader's calls, with the types of Khronos' header.

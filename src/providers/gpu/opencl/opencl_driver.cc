@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/slow_step.h"
+#include "providers/gpu/fork_guard.h"
 #include "providers/gpu/opencl/discovery.h"
 #include "providers/gpu/opencl/opencl_provider.h"
 
@@ -84,6 +85,16 @@ class OpenClDriver final : public Driver {
 
   void drain() noexcept override { api_.clFinish(queue_.get()); }
   void finish() override { check(api_.clFinish(queue_.get()), "clFinish"); }
+
+  Fence fence() override {
+    cl_event marker = nullptr;
+    check(api_.clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &marker), "clEnqueueMarkerWithWaitList");
+    const std::shared_ptr<std::remove_pointer_t<cl_event>> owner(marker, [](cl_event event) {
+      if (!is_forked()) Api::get().clReleaseEvent(event);
+    });
+    check(api_.clFlush(queue_.get()), "clFlush");
+    return [owner, marker] { check(Api::get().clWaitForEvents(1, &marker), "clWaitForEvents"); };
+  }
 
   bool copy(Address source, Address target, size_t bytes) override {
     // The driver refuses ranges that overlap.

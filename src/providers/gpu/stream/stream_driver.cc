@@ -142,6 +142,20 @@ void StreamDriver::await_others() {
   runtime_.check(runtime_.await_device(), "waiting for the device");
 }
 
+Fence StreamDriver::fence() {
+  const OnDevice current(*vendor_);
+  const std::lock_guard lock(queue_mutex_);
+  void*& event = fences_[fence_turn_++ % fences_.size()];
+  if (event == nullptr) runtime_.check(runtime_.create_event(&event, kEventWithoutTiming), "creating an event");
+  runtime_.check(runtime_.record_event(event, stream_), "marking the queue");
+  return [this, event] {
+    const OnDevice entered(*vendor_);
+    // As for a copy's event, this keeps the wait out of a capture.
+    const std::lock_guard staging(staging_mutex_);
+    runtime_.check(runtime_.await_event(event), "waiting for kernels");
+  };
+}
+
 StreamDriver::Stage& StreamDriver::next_stage() {
   Stage& stage = stages_[turn_++ % stages_.size()];
   runtime_.check(runtime_.await_event(stage.done), "waiting for a copy");

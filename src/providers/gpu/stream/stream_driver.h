@@ -56,6 +56,7 @@ class StreamDriver final : public Driver {
   bool copy(Address source, Address target, size_t bytes) override;
   void finish() override;
   void await_others() override;
+  Fence fence() override;
   bool has_pointers() const override { return true; }
 
   std::unique_ptr<Function> compile(const Source& source) override;
@@ -90,6 +91,9 @@ class StreamDriver final : public Driver {
   std::array<Stage, 2> stages_;
   size_t turn_ = 0;
   std::mutex staging_mutex_;
+  /// Events that are used in turn. A fence whose event has been used again merely waits for a little more.
+  std::array<void*, 8> fences_ = {};
+  size_t fence_turn_ = 0;
 };
 
 }  // namespace turnout::gpu
