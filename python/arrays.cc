@@ -124,6 +124,8 @@ void import_numpy() {
 
 bool is_array(nb::handle object) { return PyArray_Check(object.ptr()); }
 
+bool is_writable(nb::handle array) { return PyArray_ISWRITEABLE(raw(array)); }
+
 bool is_numpy_scalar(nb::handle object) { return PyArray_IsScalar(object.ptr(), Generic); }
 
 nb::object make_array(nb::handle object, DataType type) {

@@ -17,6 +17,7 @@ namespace nb = nanobind;
 void import_numpy();
 
 bool is_array(nb::handle object);
+bool is_writable(nb::handle array);
 bool is_numpy_scalar(nb::handle object);
 
 /// Converts nested lists or a scalar to an array of `type`. With Undefined, NumPy chooses the type.

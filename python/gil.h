@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <thread>
+#include <utility>
 
 namespace turnout::python {
 
@@ -26,5 +27,20 @@ class WithoutGil {
  private:
   PyThreadState* state_ = PyEval_SaveThread();
 };
+
+/// For a class whose destructor may wait for threads, a device or a worker. Its contents are moved out of the Python
+/// object, and where `kMayBlock` says so they are destroyed without the GIL, once nothing can reach that object.
+template <typename T, bool (*kMayBlock)(const T&)>
+void destroy_without_gil() {
+  static destructor deallocate = nullptr;
+  auto* type = reinterpret_cast<PyTypeObject*>(nanobind::type<T>().ptr());
+  deallocate = std::exchange(type->tp_dealloc, [](PyObject* self) {
+    if (!nanobind::inst_ready(self) || !kMayBlock(*nanobind::inst_ptr<T>(self))) return deallocate(self);
+    T contents = std::move(*nanobind::inst_ptr<T>(self));
+    deallocate(self);
+    const WithoutGil unlocked;
+    [[maybe_unused]] const T doomed = std::move(contents);
+  });
+}
 
 }  // namespace turnout::python

@@ -105,6 +105,8 @@ void set_providers(Session& session, const Providers& providers) {
   session.set_providers(to_choices(providers));
 }
 
+bool may_block(const Session& /*session*/) { return true; }
+
 nb::list shape_of(const ValueInfo& info) {
   nb::list shape;
   if (!info.shape || info.is_sequence) return shape;
@@ -174,10 +176,13 @@ void bind_session(nb::module_& module) {
       .def("disable_fallback", &Session::disable_fallback, "Makes a provider's failure a ProviderError.")
       .def("enable_fallback", &Session::enable_fallback)
       .def("_run_bound", run_bound, "inputs"_a, "outputs"_a, "run_options"_a.none())
-      .def("_end_profiling", [](Session& session) { return to_chrome_trace(session.end_profiling()); })
+      .def(
+          "_end_profiling", [](Session& session) { return to_chrome_trace(session.end_profiling()); },
+          nb::call_guard<WithoutGil>())
       .def("_health", &Session::health, nb::call_guard<WithoutGil>())
       .def("_get_providers", get_providers)
       .def("_set_providers", set_providers);
+  destroy_without_gil<Session, may_block>();
 }
 
 }  // namespace turnout::python

@@ -31,19 +31,19 @@ std::shared_ptr<const void> keeping(nb::object object) {
 
 StoredValue from_array(nb::object array) {
   if (!is_array(array)) throw nb::type_error("expected a NumPy array");
+  const bool may_write = is_writable(array);
   const std::optional<Tensor> view = view_array(array);
   if (!view) throw Error(ErrorCode::InvalidArgument, "ONNX has no type for the array's elements");
-  if (view->type() == DataType::String) return StoredValue(*view);
-  return StoredValue(Tensor::borrow(view->type(), view->shape(), view->data(), keeping(std::move(array))));
+  const StoredValue stored(view->type() == DataType::String
+                               ? *view
+                               : Tensor::borrow(view->type(), view->shape(), view->data(), keeping(std::move(array))));
+  return may_write ? stored : stored.read_only();
 }
 
 nb::object to_python(const StoredValue& stored) {
-  std::vector<Value> values;
-  {
-    const WithoutGil unlocked;
-    values.push_back(stored.to_host());
-  }
-  return to_list(std::move(values))[0];
+  nb::object object = to_list({fetched(stored)})[0];
+  if (stored.is_read_only() && stored.is_on_host()) object.attr("flags").attr("writeable") = false;
+  return object;
 }
 
 nb::dlpack::dtype dlpack_type(DataType type) {
@@ -58,7 +58,7 @@ nb::dlpack::dtype dlpack_type(DataType type) {
   return with(name.starts_with("uint") ? Code::UInt : name.starts_with("int") ? Code::Int : Code::Float);
 }
 
-StoredValue from_dlpack(const Foreign& source) {
+StoredValue borrow_foreign(const Foreign& source) {
   int number = static_cast<int>(DataType::BFloat16);
   while (number > 0 && dlpack_type(static_cast<DataType>(number)) != source.dtype()) --number;
   const int kind = source.device_type();
@@ -76,20 +76,29 @@ StoredValue from_dlpack(const Foreign& source) {
                              : kind == nb::device::cuda::value ? "cuda"
                                                                : "rocm",
                              is_on_host ? 0 : source.device_id()};
+  const auto owner = std::make_shared<const Foreign>(source);
+  // It may open the device.
+  const WithoutGil unlocked;
   return StoredValue::borrow(location, static_cast<DataType>(number),
                              Shape(source.shape_ptr(), source.shape_ptr() + source.ndim()),
-                             const_cast<void*>(source.data()), std::make_shared<const Foreign>(source));
+                             const_cast<void*>(source.data()), owner);
 }
 
-nb::ndarray<nb::array_api> to_dlpack(const StoredValue& stored, int device_type) {
+bool is_on_a_device(const StoredValue& stored) { return !stored.is_on_host(); }
+
+template <typename... Access>
+nb::object exported(const StoredValue& stored, int device_type) {
   if (dlpack_type(stored.type()).bits == 0) throw nb::buffer_error("DLPack cannot carry a tensor of this type");
   const std::vector<size_t> shape(stored.shape().begin(), stored.shape().end());
   void* pointer = stored.pointer();
-  const nb::capsule owner(new StoredValue(stored), [](void* held) noexcept { delete static_cast<StoredValue*>(held); });
-  return {pointer,      shape.size(),
-          shape.data(), owner,
-          nullptr,      dlpack_type(stored.type()),
-          device_type,  stored.is_on_host() ? 0 : stored.location().device_id};
+  const nb::object owner = nb::cast(stored, nb::rv_policy::copy);
+  return nb::cast(nb::ndarray<nb::array_api, Access...>(pointer, shape.size(), shape.data(), owner, nullptr,
+                                                        dlpack_type(stored.type()), device_type,
+                                                        stored.is_on_host() ? 0 : stored.location().device_id));
+}
+
+nb::object to_dlpack(const StoredValue& stored, int device_type) {
+  return stored.is_read_only() ? exported<nb::ro>(stored, device_type) : exported<>(stored, device_type);
 }
 
 }  // namespace
@@ -98,7 +107,13 @@ void bind_stored_values(nb::module_& module) {
   using Unlocked = nb::call_guard<WithoutGil>;
   nb::class_<StoredValue>(module, "StoredValue")
       .def_static("from_array", from_array)
-      .def_static("from_dlpack", from_dlpack, nb::arg().noconvert())
+      // The first takes only a tensor that may be written.
+      .def_static(
+          "from_dlpack", [](const nb::ndarray<>& source) { return borrow_foreign(Foreign(source)); },
+          nb::arg().noconvert())
+      .def_static(
+          "from_dlpack", [](const Foreign& source) { return borrow_foreign(source).read_only(); },
+          nb::arg().noconvert())
       .def_static(
           "allocate",
           [](const Place& place, int type, const Shape& shape) {
@@ -128,6 +143,8 @@ void bind_stored_values(nb::module_& module) {
       .def("to_dlpack", to_dlpack)
       .def("assign", &StoredValue::assign, Unlocked())
       .def("await_others", &StoredValue::await_others, Unlocked());
+  // The last value from a closed session takes that session's share of the device with it.
+  destroy_without_gil<StoredValue, is_on_a_device>();
 }
 
 }  // namespace turnout::python

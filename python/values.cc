@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "arrays.h"
+#include "gil.h"
 #include "text.h"
 #include "turnout/error.h"
 
@@ -105,7 +106,7 @@ Value Feed::convert(const Session& session, const std::string& name, nb::handle 
   }
   // An OrtValue.
   if (const nb::object stored = nb::getattr(object, "_stored", nb::none()); nb::isinstance<StoredValue>(stored))
-    return nb::cast<const StoredValue&>(stored).to_host();
+    return fetched(nb::cast<const StoredValue&>(stored));
   const ValueInfo* info = find_input(session, name);
   // The session reports an unknown name, with the ones that it has.
   if (info == nullptr || object.is_none()) return {};
@@ -134,6 +135,12 @@ Tensor Feed::convert_tensor(const ValueInfo& info, nb::handle object) {
   std::optional<Tensor> tensor = view_array(array);
   if (!tensor) reject(info, "an array of " + from_str(nb::str(nb::getattr(array, "dtype"))));
   return std::move(*tensor);
+}
+
+Value fetched(const StoredValue& stored) {
+  if (stored.is_on_host()) return stored.to_host();
+  const WithoutGil unlocked;
+  return stored.to_host();
 }
 
 nb::list to_list(std::vector<Value> values) {

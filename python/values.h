@@ -28,6 +28,9 @@ class Feed {
   std::vector<Input> inputs_;
 };
 
+/// The value on the host. It waits for a device without the GIL.
+Value fetched(const StoredValue& stored);
+
 /// Tensors become arrays, sequences lists and empty optionals None.
 nb::list to_list(std::vector<Value> values);
 

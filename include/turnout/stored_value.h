@@ -24,6 +24,10 @@ class StoredValue {
   static StoredValue borrow(const Location& location, DataType type, Shape shape, void* pointer,
                             std::shared_ptr<const void> owner = {});
 
+  /// The same elements, as a value that can be neither assigned to nor the target of an output.
+  StoredValue read_only() const;
+  bool is_read_only() const { return is_read_only_; }
+
   const Location& location() const { return location_; }
   bool is_on_host() const;
   bool is_tensor() const { return value_.is_tensor(); }
@@ -46,6 +50,7 @@ class StoredValue {
   Value value_;
   Location location_;
   bool is_borrowed_ = false;
+  bool is_read_only_ = false;
 };
 
 struct BoundInput {

@@ -35,19 +35,30 @@ def _sizes(shape: Sequence[int]) -> list[int]:
     return [operator.index(size) for size in shape]
 
 
+def _has_fixed_width_text(array: Any) -> bool:
+    """Such an array would cut longer strings short."""
+    return array.dtype.kind in "SU"
+
+
 class OrtValue:
     """A tensor in the memory of the host or of a device; or, as an output, a sequence or a map."""
 
     def __init__(self, stored: _core.StoredValue, declared_type: str = "") -> None:
         self._stored = stored
         self._declared_type = declared_type
+        # The caller's array, where `_stored` could only be a copy of it.
+        self._original: Any = None
 
     @classmethod
     def ortvalue_from_numpy(
         cls, numpy_obj: Any, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> "OrtValue":
-        """On the CPU it shares the memory of a contiguous array."""
-        return cls(_core.StoredValue.from_array(numpy_obj).to(_place(device_type, device_id)))
+        """On the CPU it shares the memory of a contiguous array. Any other is copied, and gets what is written."""
+        place = _place(device_type, device_id)
+        value = cls(_core.StoredValue.from_array(numpy_obj).to(place))
+        if place == HOST and value.data_ptr() != numpy_obj.ctypes.data:
+            value._original = numpy_obj
+        return value
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: Any, onnx_element_type: int) -> "OrtValue":
@@ -92,6 +103,11 @@ class OrtValue:
 
     def update_inplace(self, data: Any) -> None:
         self._stored.assign(data._stored if isinstance(data, OrtValue) else _core.StoredValue.from_array(data))
+        self._write_back()
+
+    def _write_back(self) -> None:
+        if self._original is not None and not _has_fixed_width_text(self._original):
+            np.copyto(self._original, self.numpy(), casting="unsafe")
 
     def data_ptr(self) -> int:
         return self._stored.pointer
@@ -137,7 +153,7 @@ class IOBinding:
         self._input_names = {each.name for each in (*session.get_inputs(), *session.get_overridable_initializers())}
         self._output_types = {each.name: each.type for each in session.get_outputs()}
         self._inputs: dict[str, _core.StoredValue] = {}
-        self._outputs: dict[str, tuple[Place, _core.StoredValue | None]] = {}
+        self._outputs: dict[str, tuple[Place, OrtValue | None]] = {}
         self._results: dict[str, OrtValue] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
@@ -177,7 +193,10 @@ class IOBinding:
             self.bind_ortvalue_output(name, OrtValue(target))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
-        self._outputs[name] = stored(ortvalue).place, stored(ortvalue)
+        target = stored(ortvalue)
+        if ortvalue._original is not None and _has_fixed_width_text(ortvalue._original):
+            raise InvalidArgument(f"output {name!r} cannot be bound to strings of a fixed width: use dtype=object")
+        self._outputs[name] = target.place, ortvalue
         self._results[name] = ortvalue
 
     def get_outputs(self) -> list[OrtValue]:
@@ -204,8 +223,11 @@ class IOBinding:
     def _run(self, session: _core.Session, run_options: _core.RunOptions | None) -> None:
         if not self._outputs:
             raise InvalidArgument("no output is bound")
-        outputs = [(name, *where) for name, where in self._outputs.items()]
+        outputs = [
+            (name, place, None if target is None else target._stored) for name, (place, target) in self._outputs.items()
+        ]
         results = session._run_bound(list(self._inputs.items()), outputs, run_options)
-        self._results = {
-            name: OrtValue(value, self._output_types[name]) for name, value in zip(self._outputs, results, strict=True)
-        }
+        for (name, (_, target)), result in zip(self._outputs.items(), results, strict=True):
+            if target is not None:
+                target._write_back()
+            self._results[name] = OrtValue(result, self._output_types[name]) if target is None else target

@@ -85,6 +85,7 @@ std::vector<Router::Delivery> deliveries_for(const std::vector<BoundOutput>& wan
   for (const size_t position : find_outputs(names, declared)) {
     const BoundOutput& output = wanted[deliveries.size()];
     if (output.target) {
+      Storage::require_writable(*output.target, fmt::format("The target of output '{}'", output.name));
       deliveries.push_back({position, device_of(Storage::content(*output.target).tensor())});
       continue;
     }

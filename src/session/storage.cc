@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/memory.h"
+#include "base/process_wide.h"
 #include "session/provider_list.h"
 #include "tensor/device.h"
 #include "tensor/tensor.h"
@@ -38,8 +39,7 @@ Device* Storage::device_at(const Location& location) {
     LeafMutex mutex;
     std::map<std::tuple<std::string, int, int>, std::shared_ptr<Provider>> providers;
   };
-  // Never destroyed, since values may outlive everything else.
-  static auto* const depots = new Depots();
+  Depots* const depots = &process_wide<Depots>();
   const std::tuple key(candidate.choice.name, location.device_id, fork_generation());
   std::unique_lock lock(depots->mutex);
   Provider& provider = *depots->providers.try_emplace(key, candidate.provider).first->second;
@@ -56,9 +56,19 @@ Value Storage::for_a_run(const StoredValue& stored) {
 }
 
 StoredValue Storage::wrap(Value value, Location location) {
-  StoredValue stored(std::move(value));
+  return relocated(StoredValue(std::move(value)), std::move(location));
+}
+
+StoredValue Storage::relocated(StoredValue stored, Location location) {
   if (stored.is_tensor() && stored.type() != DataType::String) stored.location_ = std::move(location);
   return stored;
+}
+
+void Storage::require_writable(const StoredValue& target, std::string_view what) {
+  // A bare pointer says nothing of its memory, and a write to a read-only mapping would kill the process.
+  const bool is_protected = target.is_borrowed_ && target.is_on_host() && is_write_protected(target.pointer());
+  require(!target.is_read_only_ && !is_protected, ErrorCode::InvalidArgument,
+          "{} cannot be written: its memory is read-only", what);
 }
 
 void Storage::require_fit(const Value& value, const StoredValue& target, std::string_view what) {
@@ -102,7 +112,11 @@ StoredValue StoredValue::borrow(const Location& location, DataType type, Shape s
   if (element_count(shape) == 0) return allocate(location, type, std::move(shape));
   require(pointer != nullptr && std::bit_cast<uintptr_t>(pointer) % element_size(type) == 0, ErrorCode::InvalidArgument,
           "the pointer is null, or is not aligned for {}", type_name(type));
-  if (names_the_host(location)) return StoredValue(Tensor::borrow(type, std::move(shape), pointer, std::move(owner)));
+  if (names_the_host(location)) {
+    StoredValue on_host(Tensor::borrow(type, std::move(shape), pointer, std::move(owner)));
+    on_host.is_borrowed_ = true;
+    return on_host;
+  }
 
   Device* device = Storage::device_at(location);
   const std::shared_ptr<DeviceBuffer> buffer = device != nullptr ? device->adopt(pointer) : nullptr;
@@ -115,6 +129,12 @@ StoredValue StoredValue::borrow(const Location& location, DataType type, Shape s
   StoredValue stored = Storage::wrap(std::move(tensor), location);
   stored.is_borrowed_ = true;
   return stored;
+}
+
+StoredValue StoredValue::read_only() const {
+  StoredValue view = *this;
+  view.is_read_only_ = true;
+  return view;
 }
 
 bool StoredValue::is_on_host() const { return device_holding(value_) == nullptr; }
@@ -135,15 +155,16 @@ Value StoredValue::to_host() const {
 }
 
 StoredValue StoredValue::to(const Location& location) const {
-  if (names_the_host(location)) return StoredValue(to_host());
+  if (names_the_host(location)) return is_on_host() ? Storage::relocated(*this, {}) : StoredValue(to_host());
   if (is_borrowed_) await_others();
-  StoredValue moved = Storage::wrap(moved_to(Storage::device_at(location), value_.tensor()), location);
-  moved.is_borrowed_ = is_borrowed_ && !moved.is_on_host();
-  if (!moved.is_on_host()) device_holding(moved.value_)->finish();
-  return moved;
+  const Tensor tensor = moved_to(Storage::device_at(location), value_.tensor());
+  if (Device* device = device_of(tensor)) device->finish();
+  const bool is_shared = device_of(tensor) == device_holding(value_);
+  return is_shared ? Storage::relocated(*this, location) : Storage::wrap(tensor, location);
 }
 
 void StoredValue::assign(const StoredValue& source) const {
+  Storage::require_writable(*this, "The value");
   Storage::require_fit(source.value_, *this, "The source");
   Tensor target = value_.tensor();
   if (target.size() == 0) return;

@@ -15,6 +15,10 @@ class Storage {
   /// As a kernel can read it, and once others have finished writing it.
   static Value for_a_run(const StoredValue& stored);
   static StoredValue wrap(Value value, Location location);
+  /// The same memory, with all that is known of it, under the name of a location that shares it.
+  static StoredValue relocated(StoredValue stored, Location location);
+  /// Throws InvalidArgument if it is read-only, or lies in memory that is.
+  static void require_writable(const StoredValue& target, std::string_view what);
   /// Throws InvalidArgument unless `target` can take the value.
   static void require_fit(const Value& value, const StoredValue& target, std::string_view what);
 };
