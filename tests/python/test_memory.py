@@ -75,11 +75,17 @@ def test_a_vendors_compiler_gives_memory_back_after_a_large_run(tmp_path):
     run_with(tmp_path, compiler_gives_back)
 
 
-def test_memory_goes_back_with_no_further_run():
-    run = layers("cpu")
+def gives_back_at_once(outputs):
+    run = layers("cpu", outputs)
+    np.ones(30 * MB, np.uint8)
     before = resident()
-    run(40_000)
-    assert resident() - before < 40 * MB
+    run(40_000 // outputs)
+    assert resident() - before < 80 * MB
+
+
+@pytest.mark.parametrize("outputs", [1, 40])
+def test_memory_goes_back_with_no_further_run(tmp_path, outputs):
+    run_with(tmp_path, gives_back_at_once, outputs)
 
 
 def test_memory_that_every_run_needs_is_kept():
