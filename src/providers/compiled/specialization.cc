@@ -131,7 +131,7 @@ Specialization::Specialization(Toolchain& toolchain, const Stage& stage, std::sp
       working_bytes_ =
           std::max(working_bytes_, result->fact.static_size().value_or(0) * element_size(result->fact.type));
   }
-  checks_.emplace(graph, toolchain.repertoire().largest_integer);
+  checks_.emplace(graph, toolchain.repertoire());
   executable_ = toolchain.compile(std::move(graph));
 }
 
