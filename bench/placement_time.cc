@@ -6,16 +6,16 @@
 #include <chrono>
 #include <cstdio>
 
-#include "ops/elementwise.h"
+#include "config/availability.h"
+#include "config/provider_list.h"
 #include "ops/inference.h"
-#include "ops/matmul.h"
-#include "ops/normalization.h"
-#include "placement/groups.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/normalization.h"
 #include "placement/messages.h"
+#include "placement/partitions.h"
 #include "placement/placement.h"
 #include "placement/report.h"
-#include "session/availability.h"
-#include "session/provider_list.h"
 
 namespace turnout {
 namespace {
@@ -80,7 +80,7 @@ void report() {
     while (times.size() < kRounds) {
       const auto start = std::chrono::steady_clock::now();
       const Assignment assignment = place(sample.graph, sample.origins, candidates, pins);
-      groups = form_groups(sample.graph, assignment).size();
+      groups = form_partitions(sample.graph, assignment).size();
       make_report(assignment, sample.origins);
       fallback_warnings(assignment, sample.origins);
       times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <chrono>
 
+#include "compile/placed_model.h"
+#include "config/provider_list.h"
+#include "failover/router.h"
 #include "onnx/reader.h"
-#include "session/placed_model.h"
-#include "session/provider_list.h"
-#include "session/router.h"
 #include "turnout/turnout.h"
 
 namespace {

@@ -5,8 +5,8 @@
 #include <CLI/App.hpp>
 #include <deque>
 
+#include "benchmark_process.h"
 #include "commands.h"
-#include "contestant.h"
 #include "terminal.h"
 
 namespace turnout::cli {
@@ -45,10 +45,10 @@ std::vector<std::vector<std::string>> combinations_of(const std::vector<std::str
 void compare_lists(const BenchArguments& arguments, const std::vector<std::string>& sizes, int threads, Json& cases) {
   const std::string setting = fmt::format("{}", fmt::join(sizes, " "));
   const std::vector<std::string> lists = arguments.lists.empty() ? std::vector<std::string>{""} : arguments.lists;
-  std::deque<Contestant> contestants;
+  std::deque<BenchmarkProcess> processes;
   for (const std::string& list : lists) {
     show_progress(fmt::format("{} {}: starting", list, setting));
-    contestants.emplace_back(arguments.model.varied(
+    processes.emplace_back(arguments.model.varied(
         list.empty() ? std::vector<std::string>() : CLI::detail::split(list, ','), sizes, threads));
   }
   for (size_t round = 0; round < kRounds; ++round) {
@@ -56,14 +56,14 @@ void compare_lists(const BenchArguments& arguments, const std::vector<std::strin
       // The order rotates, so that a drift in the machine's speed favours nobody.
       const size_t index = (round + turn) % lists.size();
       show_progress(fmt::format("{} {}: round {} of {}", lists[index], setting, round + 1, kRounds));
-      contestants[index].take_turn(arguments.seconds / kRounds);
+      processes[index].take_turn(arguments.seconds / kRounds);
     }
   }
   for (const std::string& list : lists) {
     show_progress(fmt::format("{} {}: throughput and profile", list, setting));
     Json entry = {{"providers", list.empty() ? "default" : list}, {"dims", setting}, {"threads", threads}};
-    entry.update(contestants.front().finish(arguments.seconds / 2, arguments.callers));
-    contestants.pop_front();
+    entry.update(processes.front().finish(arguments.seconds / 2, arguments.callers));
+    processes.pop_front();
     if (!arguments.profile) entry.erase("nodes");
     cases.push_back(std::move(entry));
   }

@@ -1,4 +1,4 @@
-// turnout verify: a provider's results against the plain evaluators', or against files.
+// turnout verify: a provider's results against the reference implementations', or against files.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,10 +11,10 @@
 #include "inputs.h"
 #include "model_arguments.h"
 #include "npy.h"
+#include "provider_usage.h"
 #include "summary.h"
 #include "terminal.h"
 #include "turnout/tools.h"
-#include "whereabouts.h"
 
 namespace turnout::cli {
 namespace {
@@ -72,7 +72,7 @@ Sample sample_from_arguments(const VerifyArguments& arguments, const Session& se
   Sample sample = {"the given files", gather_inputs(session, given, arguments.model.dimensions()),
                    read_named_files(arguments.expected, "--expect"), given.size()};
   if (!sample.expected.empty()) return sample;
-  sample.source = "the CPU's plain evaluators";
+  sample.source = "the CPU's reference implementations";
   const Session plain(arguments.model.path(),
                       {.providers = {{"cpu", {{"plain", "1"}}}}, .optimization = OptimizationLevel::None});
   for (Value& value : run_with_made_up(plain, sample.inputs, sample.given))
@@ -134,13 +134,13 @@ void print_verdict(const Json& report) {
                printable(output["name"]), output["against"].get<std::string>(), finding_of(output));
   }
   if (report["agrees"] == true) {
-    if (is_random) fmt::print("Every other node agrees with the plain evaluators, given their inputs.\n");
+    if (is_random) fmt::print("Every other node agrees with the reference implementations, given their inputs.\n");
     return;
   }
   const Json& node = report["first_wrong_node"];
   if (node.is_null()) {
     fmt::print(
-        "Every node agrees with the plain evaluators. So the model amplifies rounding, or "
+        "Every node agrees with the reference implementations. So the model amplifies rounding, or "
         "the expected values are of another model.\n");
     return;
   }
@@ -201,7 +201,8 @@ void add_verify_command(CLI::App& app) {
       *app.add_subcommand("verify", "Check a provider's results, and name the first node that is wrong");
   arguments->model.add_to(command);
   command
-      .add_option("--expect", arguments->expected, "Compare with these outputs (default: the CPU's plain evaluators)")
+      .add_option("--expect", arguments->expected,
+                  "Compare with these outputs (default: the CPU's reference implementations)")
       ->type_name("NAME=FILE.npy|FILE.npz")
       ->allow_extra_args(false);
   command.add_option("--data", arguments->data, "Take inputs and outputs from test_data_set_* folders")

@@ -43,8 +43,8 @@ struct WrongNode {
   std::vector<Input> expected;
 };
 
-/// Gives each node the inputs that the plain evaluators compute for it, under these options, and returns the first
-/// whose results differ from theirs. It holds every intermediate value in memory.
+/// Gives each node the inputs that the reference implementations compute for it, under these options, and returns the
+/// first whose results differ from theirs. It holds every intermediate value in memory.
 std::optional<WrongNode> find_wrong_node(const std::filesystem::path& model, const SessionOptions& options,
                                          const std::vector<Input>& inputs, std::optional<double> tolerance = {});
 

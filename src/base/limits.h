@@ -12,10 +12,10 @@ namespace turnout {
 inline constexpr int kDeepestNesting = 64;
 inline constexpr size_t kHighestRank = 64;
 /// In the file, and again once its functions are inlined.
-inline constexpr int64_t kMostNodes = 1'000'000;
+inline constexpr int64_t kMaxNodes = 1'000'000;
 /// By how much folding may enlarge a model. Past that, a ConstantOfShape or an Expand runs at each call.
-inline constexpr int64_t kMostFoldedBytes = int64_t{1} << 30;
+inline constexpr int64_t kMaxFoldedBytes = int64_t{1} << 30;
 /// Of all sparse tensors, once they are made dense.
-inline constexpr int64_t kMostDenseBytes = int64_t{4} << 30;
+inline constexpr int64_t kMaxDenseBytes = int64_t{4} << 30;
 
 }  // namespace turnout

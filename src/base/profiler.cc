@@ -9,11 +9,11 @@ namespace turnout {
 void Profiler::record(ProfileEvent::Kind kind, std::string_view name, std::string_view op_type,
                       Clock::time_point start) {
   // A server that is never asked for its profile must not fill the memory with it.
-  constexpr size_t kMostEvents = 1'000'000;
+  constexpr size_t kMaxEvents = 1'000'000;
   const Clock::time_point now = Clock::now();
   ++recorded_;
   const std::lock_guard lock(mutex_);
-  if (has_ended_ || events_.size() == kMostEvents) return;
+  if (has_ended_ || events_.size() == kMaxEvents) return;
   events_.push_back({kind, std::string(name), std::string(op_type), std::string(current_provider_), start - origin,
                      now - start, gettid()});
 }

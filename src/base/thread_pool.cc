@@ -25,7 +25,7 @@ using Clock = std::chrono::steady_clock;
 // Longer than the serial steps between a model's jobs, and than the gap between two calls from Python.
 constexpr auto kSpinTime = std::chrono::microseconds(500);
 // Handing work to another core and fetching its results back costs a few microseconds.
-constexpr double kLeastTaskCost = 4000;
+constexpr double kMinTaskCost = 4000;
 constexpr int64_t kTasksPerThread = 8;
 
 std::mutex shared_pools_mutex;
@@ -222,7 +222,7 @@ void ThreadPool::run(int64_t count, FunctionRef<void(int64_t)> task) {
 }
 
 void ThreadPool::run_ranges(int64_t count, double item_cost, FunctionRef<void(int64_t, int64_t)> range) {
-  const double worthwhile = static_cast<double>(count) * item_cost / kLeastTaskCost;
+  const double worthwhile = static_cast<double>(count) * item_cost / kMinTaskCost;
   const int64_t most = std::min(count, threads_ == 1 ? 1 : threads_ * kTasksPerThread);
   int64_t tasks = worthwhile < static_cast<double>(most) ? static_cast<int64_t>(worthwhile) : most;
   if (tasks > threads_) tasks -= tasks % threads_;

@@ -131,7 +131,7 @@ void Binding::bind_step(const Step& step, std::vector<Fact>& facts) {
     if (op.traits().is_view) {
       launch = Launch::view();
     } else {
-      launch = step.kernel != nullptr ? step.kernel->bind(operands) : Launch::plain(op, operands);
+      launch = step.kernel != nullptr ? step.kernel->bind(operands) : Launch::reference(op, operands);
     }
   }
   if (step.runs_at_bind) {
@@ -270,7 +270,7 @@ void Binding::launch_on_device(const RunOptions* options) {
   Device& device = *segment_.device;
   launch({steps_.begin(), first_replayed}, &device, options);
 
-  Replays::Addresses addresses = {{arena_start_.value().first->handle(), 0}};
+  GraphCaptureCache::Addresses addresses = {{arena_start_.value().first->handle(), 0}};
   for (const int slot : moving_) {
     const DeviceAddress address = address_of(tensors_[slot]);
     if (address.buffer != nullptr) addresses.emplace_back(address.buffer->handle(), address.offset);
@@ -280,7 +280,7 @@ void Binding::launch_on_device(const RunOptions* options) {
   for (const BoundStep& bound : rest) work += bound.launch.work;
   // A replay cannot be ended, and saves nothing on a long run.
   if (rest.size() > 1 && Profiler::current() == nullptr && device.is_brief(work)) {
-    replays_.run(device, addresses, [&] { launch(rest, nullptr, options); });
+    captures_.run(device, addresses, [&] { launch(rest, nullptr, options); });
     device.throttle(work);
   } else {
     launch(rest, &device, options);

@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "engine/graph_capture_cache.h"
 #include "engine/memory_plan.h"
 #include "engine/plan.h"
-#include "engine/replays.h"
 #include "turnout/options.h"
 
 namespace turnout {
@@ -77,7 +77,7 @@ class Binding {
   std::vector<int> moving_;
   std::vector<int> leaving_;
   std::vector<Tensor> allocations_;
-  Replays replays_;
+  GraphCaptureCache captures_;
 };
 
 }  // namespace turnout

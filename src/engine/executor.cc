@@ -13,7 +13,7 @@ namespace turnout {
 namespace {
 
 // A binding holds no weights and no activations, so it costs some tens of kilobytes.
-constexpr size_t kMostBindings = 64;
+constexpr size_t kMaxBindings = 64;
 
 void append_key(const Tensor& tensor, bool with_elements, std::vector<int64_t>& key) {
   key.push_back(static_cast<int64_t>(tensor.type()) << 32 | static_cast<int64_t>(tensor.shape().size()));
@@ -52,7 +52,7 @@ std::vector<Value> Executor::run(std::vector<Value> inputs, const RunOptions* op
   frame_.resize(plan_.frame_size);
   std::move(inputs.begin(), inputs.end(), frame_.begin());
   for (size_t index = 0; index < stages_.size(); ++index) {
-    const Plan::Stage& stage = plan_.stages[index];
+    const Plan::CompiledStage& stage = plan_.stages[index];
     if (const auto* segment = std::get_if<Segment>(&stage.work)) {
       binding_for(*segment, stages_[index].bindings).run(frame_, arena_, options);
     } else {
@@ -78,7 +78,7 @@ Binding& Executor::binding_for(const Segment& segment, std::vector<KeyedBinding>
       std::find_if(bindings.begin(), bindings.end(), [this](const KeyedBinding& entry) { return entry.key == key_; });
   if (found == bindings.end()) {
     // The oldest goes first, so that the new one gets memory which is in the cache.
-    if (bindings.size() == kMostBindings) bindings.pop_back();
+    if (bindings.size() == kMaxBindings) bindings.pop_back();
     auto binding = std::make_unique<Binding>(segment, frame_);
     found = bindings.insert(bindings.end(), {key_, std::move(binding)});
   }

@@ -13,8 +13,8 @@ namespace turnout {
 struct Launch {
   /// The output is input 0's memory as it stands, so nothing runs.
   static Launch view() { return {}; }
-  /// Runs the operator's plain evaluator.
-  static Launch plain(const Operator& op, const Operands& operands) {
+  /// Runs the operator's reference implementation.
+  static Launch reference(const Operator& op, const Operands& operands) {
     return {[&op, operands](Tensor& /*scratch*/) { op.evaluate(operands); }};
   }
 
@@ -43,14 +43,15 @@ class Kernel {
   virtual Launch bind(const Operands& operands) const = 0;
 };
 
-/// What a provider adds to the engine. By itself it adds nothing: every node runs its plain evaluator on the host.
+/// What a provider adds to the engine. By itself it adds nothing: every node runs its reference implementation on the
+/// host.
 class KernelLibrary {
  public:
   virtual ~KernelLibrary() = default;
   /// Where the kernels' operands and scratch are. Shape inputs are on the host all the same.
   virtual Device* device() const { return nullptr; }
-  /// Null leaves the node to its plain evaluator, which on a device only views and shape arithmetic may have. The node
-  /// outlives the kernel.
+  /// Null leaves the node to its reference implementation, which on a device only views and shape arithmetic may have.
+  /// The node outlives the kernel.
   virtual std::unique_ptr<Kernel> select(const Node& /*node*/) { return nullptr; }
 };
 

@@ -88,15 +88,15 @@ const Tensor& Arena::reserve(int64_t bytes) {
 }
 
 Tensor Arena::allocate(const Tensor& like) {
-  if (device_ != nullptr || like.type() == DataType::String || like.byte_size() < Recycler::kLeastBytes)
+  if (device_ != nullptr || like.type() == DataType::String || like.byte_size() < OutputPool::kMinBytes)
     return allocate_on(device_, like.type(), like.shape());
-  if (recycler_ == nullptr) recycler_ = std::make_shared<Recycler>();
-  const std::shared_ptr<void> memory = recycler_->allocate(like.byte_size());
+  if (output_pool_ == nullptr) output_pool_ = std::make_shared<OutputPool>();
+  const std::shared_ptr<void> memory = output_pool_->allocate(like.byte_size());
   return Tensor::borrow(like.type(), like.shape(), memory.get(), memory);
 }
 
 void Arena::finish() {
-  if (recycler_ != nullptr) recycler_->end_run();
+  if (output_pool_ != nullptr) output_pool_->end_run();
   trim_thread_scratch();
   const size_t allowed = retention_.after_run(std::exchange(needed_, 0));
   if (device_ == nullptr && std::cmp_less_equal(capacity_, allowed)) return;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/retention.h"
-#include "engine/recycler.h"
+#include "engine/output_pool.h"
 #include "tensor/device.h"
 
 namespace turnout {
@@ -34,7 +34,7 @@ class Arena {
   const Tensor& reserve(int64_t bytes);
   /// For a result that outlives the run.
   Tensor allocate(const Tensor& like);
-  /// Ends a run. A device's pool takes the memory back, so that the groups of a split model share it; the host's
+  /// Ends a run. A device's pool takes the memory back, so that the partitions of a split model share it; the host's
   /// is kept as far as its Retention allows.
   void finish();
 
@@ -45,7 +45,7 @@ class Arena {
   /// The most that this run has reserved.
   int64_t needed_ = 0;
   Retention retention_;
-  std::shared_ptr<Recycler> recycler_;
+  std::shared_ptr<OutputPool> output_pool_;
 };
 
 }  // namespace turnout

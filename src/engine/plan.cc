@@ -21,8 +21,8 @@ class PlanCompiler {
     }
     for (const Edge* input : graph_.inputs()) frame_index(input);
     for (const Stage& stage : stages) {
-      plan_.stages.push_back(stage.is_dynamic ? Plan::Stage{dynamic_step(*stage.nodes.front())}
-                                              : Plan::Stage{segment(stage)});
+      plan_.stages.push_back(stage.is_dynamic ? Plan::CompiledStage{dynamic_step(*stage.nodes.front())}
+                                              : Plan::CompiledStage{segment(stage)});
     }
     for (const Edge* output : graph_.outputs()) plan_.outputs.push_back(source(output));
     mark_last_uses();

@@ -30,7 +30,7 @@ struct Slot {
 
 struct Step {
   const Node* node = nullptr;
-  /// Null for the plain evaluator.
+  /// Null for the reference implementation.
   std::unique_ptr<Kernel> kernel;
   std::vector<int> inputs;
   std::vector<int> outputs;
@@ -63,13 +63,13 @@ struct DynamicStep {
 /// A compiled graph. It is immutable, and serves any shapes. Values pass between its stages through a frame, whose
 /// first entries are the graph's inputs.
 struct Plan {
-  struct Stage {
+  struct CompiledStage {
     std::variant<Segment, DynamicStep> work;
     /// The frame's entries that nothing needs afterwards.
     std::vector<int> last_uses;
   };
 
-  std::vector<Stage> stages;
+  std::vector<CompiledStage> stages;
   std::vector<Source> outputs;
   int frame_size = 0;
 };

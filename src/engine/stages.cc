@@ -18,7 +18,7 @@ enum class Known {
 };
 
 bool is_small(const Edge* edge) {
-  return edge == nullptr || edge->fact.static_size().value_or(Fact::kMostTracked + 1) <= Fact::kMostTracked;
+  return edge == nullptr || edge->fact.static_size().value_or(Fact::kMaxTracked + 1) <= Fact::kMaxTracked;
 }
 
 bool is_dynamic(const Node& node) {

@@ -35,8 +35,8 @@ struct Dim::Term {
 namespace {
 
 // An expression past these limits becomes a new symbol. That loses only proofs, and keeps inference linear.
-constexpr size_t kMostTerms = 16;
-constexpr size_t kMostFactors = 12;
+constexpr size_t kMaxTerms = 16;
+constexpr size_t kMaxFactors = 12;
 constexpr size_t kLongestAtom = 240;
 // No axis is this long, so exporters' "to the end" (INT64_MAX) compares above every size.
 constexpr int64_t kBeyondAnySize = int64_t{1} << 60;
@@ -91,8 +91,8 @@ Dim Dim::from_terms(Terms terms) {
   }
   std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
   if (merged.empty()) return result;
-  const bool too_large = merged.size() > kMostTerms || std::any_of(merged.begin(), merged.end(), [](const Term& term) {
-                           return term.factors.size() > kMostFactors;
+  const bool too_large = merged.size() > kMaxTerms || std::any_of(merged.begin(), merged.end(), [](const Term& term) {
+                           return term.factors.size() > kMaxFactors;
                          });
   result.terms_ = std::make_shared<const Terms>(std::move(merged));
   return too_large ? from_atom("", {}, result.is_provably_nonnegative(), result.estimate()) : result;

@@ -10,7 +10,7 @@ namespace turnout {
 /// What is known about a value without running the model.
 struct Fact {
   /// Integer tensors of up to this many elements have their contents tracked.
-  static constexpr int64_t kMostTracked = 32;
+  static constexpr int64_t kMaxTracked = 32;
 
   static Fact of(DataType type, std::optional<Dims> shape);
   static Fact of(ConstantPtr constant);

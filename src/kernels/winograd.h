@@ -33,7 +33,7 @@ enum WinogradKind : uint8_t { kSmallSquare, kLargeSquare, kShortLine, kLongLine 
 
 inline constexpr std::array<WinogradForm, 4> kWinogradForms = {
     {{{2, 3}, {2, 3}}, {{4, 3}, {4, 3}}, {{}, {4, 3}}, {{}, {4, 5}}}};
-inline constexpr int kMostWinogradPoints = 36;
+inline constexpr int kMaxWinogradPoints = 36;
 
 /// One tile of the input, on its way to the points.
 struct WinogradInput {

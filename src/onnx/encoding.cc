@@ -107,10 +107,10 @@ void TensorWriter::write(protozero::pbf_writer& parent, protozero::pbf_tag_type 
 
 void TensorWriter::write_bytes(protozero::pbf_writer& out, std::string_view bytes, bool may_be_external) {
   // Shape inference reads small tensors, and does not look outside the model for them.
-  constexpr size_t kLeastExternal = 1024;
+  constexpr size_t kMinExternal = 1024;
   // Protobuf's 2 GiB, less room for the nodes.
-  constexpr size_t kMostInline = size_t{2000} << 20;
-  if (may_be_external && options_.store_externally && bytes.size() >= kLeastExternal) {
+  constexpr size_t kMaxInline = size_t{2000} << 20;
+  if (may_be_external && options_.store_externally && bytes.size() >= kMinExternal) {
     const ExternalPlace place = options_.store_externally(bytes);
     out.add_message(field::kTensorExternal, encode_entry("location", place.location));
     out.add_message(field::kTensorExternal, encode_entry("offset", std::to_string(place.offset)));
@@ -119,7 +119,7 @@ void TensorWriter::write_bytes(protozero::pbf_writer& out, std::string_view byte
     return;
   }
   inline_bytes_ += bytes.size();
-  require(inline_bytes_ <= kMostInline, ErrorCode::NotImplemented,
+  require(inline_bytes_ <= kMaxInline, ErrorCode::NotImplemented,
           "the weights pass the 2 GB that an ONNX model can hold without external data");
   out.add_bytes(field::kTensorRaw, bytes.empty() ? "" : bytes.data(), bytes.size());
 }

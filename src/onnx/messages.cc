@@ -46,8 +46,7 @@ Attribute parse_attribute(std::string_view bytes, Nesting nesting) {
 }
 
 Node parse_node(std::string_view bytes, Nesting nesting) {
-  require(++nesting.node_count <= kMostNodes, ErrorCode::NotImplemented, "The model has more than {} nodes",
-          kMostNodes);
+  require(++nesting.node_count <= kMaxNodes, ErrorCode::NotImplemented, "The model has more than {} nodes", kMaxNodes);
   Node node;
   for_each_field(bytes, [&](const Field& field) {
     if (field.number() == 1) node.inputs.push_back(field.text());

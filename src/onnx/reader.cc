@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "onnx/graph_builder.h"
+#include "onnx/importer.h"
 #include "onnx/support.h"
 #include "onnx/wire.h"
 

@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/limits.h"
 #include "onnx/wire.h"
-#include "ops/copy.h"
+#include "ops/common/copy.h"
 #include "tensor/tensor.h"
 
 namespace turnout {
@@ -48,8 +48,8 @@ Tensor SparseReader::decode(std::string_view message) {
   require(shape.size() <= kHighestRank, ErrorCode::InvalidGraph, "a sparse tensor's rank is above {}", kHighestRank);
   const auto width = static_cast<int64_t>(element_size(values.type()));
   dense_bytes_ = checked_add(dense_bytes_, checked_multiply(element_count(shape), width));
-  require(dense_bytes_ <= kMostDenseBytes, ErrorCode::NotImplemented,
-          "the sparse tensors take more than {} GiB when they are made dense", kMostDenseBytes >> 30);
+  require(dense_bytes_ <= kMaxDenseBytes, ErrorCode::NotImplemented,
+          "the sparse tensors take more than {} GiB when they are made dense", kMaxDenseBytes >> 30);
   const std::vector<int64_t> offsets = dense_offsets(indices, values.size(), shape);
   Tensor dense = zeros(values.type(), shape);
   with_carrier_type(dense.type(), [&]<typename T>(const T&) {

@@ -10,7 +10,7 @@
 #include "onnx/data_location.h"
 #include "onnx/messages.h"
 #include "onnx/wire.h"
-#include "ops/convert.h"
+#include "ops/common/convert.h"
 #include "ops/node_reader.h"
 #include "tensor/narrow_types.h"
 

@@ -42,9 +42,9 @@ size_t character_length(std::string_view bytes) {
     if ((byte & 0xC0) != 0x80) return 0;
     code = code << 6 | (byte & 0x3F);
   }
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
+  constexpr uint32_t kMin[] = {0, 0, 0x80, 0x800, 0x10000};
   const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code >= kLeast[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+  return code >= kMin[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
 }
 
 }  // namespace

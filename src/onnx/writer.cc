@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "onnx/encoding.h"
-#include "onnx/respelling.h"
-#include "ops/control_flow.h"
+#include "onnx/opset_conversion.h"
+#include "ops/control/control_flow.h"
 
 namespace turnout {
 namespace {

@@ -16,7 +16,7 @@ struct ExternalPlace {
 };
 
 struct WriteOptions {
-  /// The newest opset that the consumer reads. The nodes are respelt at the newest up to this that suits them all.
+  /// The newest opset that the consumer reads. The nodes are converted at the newest up to this that suits them all.
   int64_t newest_opset = 25;
   /// Whether nodes that all have one older opset stay as they are.
   bool keeps_older_opset = true;

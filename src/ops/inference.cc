@@ -91,7 +91,7 @@ void Inference::set_elements(size_t index, Dims elements) {
   const auto count = static_cast<int64_t>(elements.size());
   const bool trackable =
       output.type == DataType::Int64 || output.type == DataType::Int32 || output.type == DataType::Bool;
-  if (trackable && count <= Fact::kMostTracked && output.static_size() == count) output.elements = std::move(elements);
+  if (trackable && count <= Fact::kMaxTracked && output.static_size() == count) output.elements = std::move(elements);
 }
 
 void Inference::set_fact(size_t index, Fact fact) {

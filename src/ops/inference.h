@@ -73,7 +73,7 @@ void infer_node(const Node& node, OnInvalidNode on_invalid);
 /// Sets the facts of every edge from those of the graph's inputs and constants.
 void infer_graph(const Graph& graph, OnInvalidNode on_invalid);
 
-/// Runs the plain evaluator of a node that is not dynamic, into new tensors with the shapes of `outputs`.
+/// Runs the reference implementation of a node that is not dynamic, into new tensors with the shapes of `outputs`.
 std::vector<Tensor> evaluate_node(const Node& node, std::span<const Tensor* const> inputs,
                                   std::span<const Fact> outputs);
 

@@ -5,7 +5,7 @@
 namespace turnout {
 
 void Operator::evaluate(const Operands& operands) const {
-  require(traits().is_view, ErrorCode::NotImplemented, "this operator has no plain evaluator");
+  require(traits().is_view, ErrorCode::NotImplemented, "this operator has no reference implementation");
   copy_elements(operands.input(0), operands.output());
 }
 

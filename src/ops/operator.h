@@ -69,7 +69,7 @@ class Operator {
   /// shape input are known, and the outputs' sizes must all come out as integers.
   virtual void infer(Inference& node) const = 0;
 
-  /// The plain evaluator: the constant folder, the CPU's slow path, and the oracle for every fast kernel.
+  /// The reference implementation: the constant folder, the CPU's slow path, and the oracle for every fast kernel.
   /// It is not called when every output is empty.
   virtual void evaluate(const Operands& operands) const;
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/cast.h"
-#include "ops/movement.h"
-#include "ops/reshape.h"
+#include "ops/math/cast.h"
 #include "ops/spelling.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reshape.h"
 #include "passes/match.h"
 #include "tensor/strides.h"
 
@@ -27,8 +27,8 @@ bool changes_nothing(const Node& node) {
 }
 
 /// Puts a standard node, written at the same opset, in the old one's place.
-Node* respell(Graph& graph, Node& old_node, std::string op_type, OperatorPtr op, std::vector<Edge*> inputs,
-              PlainAttributes attributes = {}) {
+Node* replace_by_standard(Graph& graph, Node& old_node, std::string op_type, OperatorPtr op, std::vector<Edge*> inputs,
+                          PlainAttributes attributes = {}) {
   // A provider's own nodes have no spelling, and need none.
   if (old_node.spelling == nullptr)
     return replace_node(graph, old_node, std::move(op_type), std::move(op), std::move(inputs));
@@ -40,7 +40,7 @@ Node* respell(Graph& graph, Node& old_node, std::string op_type, OperatorPtr op,
 }
 
 Node* replace_by_transpose(Graph& graph, Node& node, Edge* input, const std::vector<int64_t>& order) {
-  return respell(graph, node, "Transpose", std::make_shared<Transpose>(order), {input}, {{"perm", order}});
+  return replace_by_standard(graph, node, "Transpose", std::make_shared<Transpose>(order), {input}, {{"perm", order}});
 }
 
 Node* merge_transposes(Graph& graph, Node& second) {
@@ -84,8 +84,8 @@ Node* make_shape_constant(Graph& graph, Node& reshape) {
     if (size.is_constant() ? size == 0 : !is_copy) return nullptr;
     sizes.push_back(size.is_constant() ? size.value() : 0);
   }
-  return respell(graph, reshape, "Reshape", std::make_shared<Reshape>(false),
-                 {reshape.input(0), graph.add_constant(make_vector(sizes))});
+  return replace_by_standard(graph, reshape, "Reshape", std::make_shared<Reshape>(false),
+                             {reshape.input(0), graph.add_constant(make_vector(sizes))});
 }
 
 Node* simpler_node(Graph& graph, Node& node) {
@@ -93,8 +93,8 @@ Node* simpler_node(Graph& graph, Node& node) {
     const DataType to = node.output()->fact.type;
     PlainAttributes attributes = node.spelling->attributes;
     attributes["to"] = static_cast<int64_t>(to);
-    return respell(graph, node, "Cast", std::make_shared<Cast>(to, cast->rounding), {node.input(0)},
-                   std::move(attributes));
+    return replace_by_standard(graph, node, "Cast", std::make_shared<Cast>(to, cast->rounding), {node.input(0)},
+                               std::move(attributes));
   }
   if (node.as<Transpose>() != nullptr) return merge_transposes(graph, node);
   if (node.as<Reshape>() == nullptr) return nullptr;

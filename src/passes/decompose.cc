@@ -4,11 +4,11 @@
 #include <numeric>
 #include <utility>
 
-#include "ops/elementwise.h"
+#include "ops/graph_builder.h"
 #include "ops/inference.h"
-#include "ops/normalization.h"
-#include "ops/recipe.h"
-#include "ops/reduction.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduction.h"
+#include "ops/nn/normalization.h"
 
 namespace turnout {
 namespace {
@@ -28,72 +28,72 @@ int64_t rank_of_data(const Node& node) {
 }
 
 /// A vector, so that it broadcasts along axis 1 of a tensor of this rank.
-Edge* along_channels(Recipe& r, Edge* vector, int64_t rank) {
-  return rank > 2 ? r.unsqueeze(vector, count_from(1, rank - 1)) : vector;
+Edge* along_channels(GraphBuilder& g, Edge* vector, int64_t rank) {
+  return rank > 2 ? g.unsqueeze(vector, count_from(1, rank - 1)) : vector;
 }
 
-Edge* variadic(Recipe& r) {
-  const BinaryKind kind = r.node().as<Binary>()->kind;
-  const size_t count = r.node().inputs().size();
+Edge* variadic(GraphBuilder& g) {
+  const BinaryKind kind = g.node().as<Binary>()->kind;
+  const size_t count = g.node().inputs().size();
   const char* pairwise = kind == BinaryKind::Min ? "Min" : kind == BinaryKind::Max ? "Max" : "Add";
-  Edge* result = count == 1 ? r.op("Identity", {r.input(0)}) : r.input(0);
-  for (size_t i = 1; i < count; ++i) result = r.op(pairwise, {result, r.input(i)});
-  return kind == BinaryKind::Mean ? r.op("Div", {result, r.real_like(static_cast<float>(count), result)}) : result;
+  Edge* result = count == 1 ? g.op("Identity", {g.input(0)}) : g.input(0);
+  for (size_t i = 1; i < count; ++i) result = g.op(pairwise, {result, g.input(i)});
+  return kind == BinaryKind::Mean ? g.op("Div", {result, g.real_like(static_cast<float>(count), result)}) : result;
 }
 
-Edge* batch_normalization(Recipe& r) {
-  const BatchNormalization& op = *r.node().as<BatchNormalization>();
-  Edge* x = r.widened(r.input(0));
+Edge* batch_normalization(GraphBuilder& g) {
+  const BatchNormalization& op = *g.node().as<BatchNormalization>();
+  Edge* x = g.widened(g.input(0));
   const auto parameter = [&](size_t index) {
-    return along_channels(r, r.cast(r.input(index), x->fact.type), rank_of_data(r.node()));
+    return along_channels(g, g.cast(g.input(index), x->fact.type), rank_of_data(g.node()));
   };
-  Edge* factor = r.op("Div", {parameter(1), r.op("Sqrt", {r.op("Add", {parameter(4), r.real_like(op.epsilon, x)})})});
-  return r.op("Add", {r.op("Mul", {r.op("Sub", {x, parameter(3)}), factor}), parameter(2)});
+  Edge* factor = g.op("Div", {parameter(1), g.op("Sqrt", {g.op("Add", {parameter(4), g.real_like(op.epsilon, x)})})});
+  return g.op("Add", {g.op("Mul", {g.op("Sub", {x, parameter(3)}), factor}), parameter(2)});
 }
 
-Edge* group_normalization(Recipe& r) {
-  const GroupNormalization& op = *r.node().as<GroupNormalization>();
-  Edge* x = r.widened(r.input(0));
+Edge* group_normalization(GraphBuilder& g) {
+  const GroupNormalization& op = *g.node().as<GroupNormalization>();
+  Edge* x = g.widened(g.input(0));
   const auto standardize = [&](Edge* rows) {
-    return r.op("LayerNormalization", {rows, r.real_like(1, x)}, {{"axis", 2}, {"epsilon", op.epsilon}});
+    return g.op("LayerNormalization", {rows, g.real_like(1, x)}, {{"axis", 2}, {"epsilon", op.epsilon}});
   };
   const auto scale_and_shift = [&](Edge* y, int64_t rank) {
-    const auto parameter = [&](size_t index) { return along_channels(r, r.cast(r.input(index), x->fact.type), rank); };
-    return r.op("Add", {r.op("Mul", {y, parameter(1)}), parameter(2)});
+    const auto parameter = [&](size_t index) { return along_channels(g, g.cast(g.input(index), x->fact.type), rank); };
+    return g.op("Add", {g.op("Mul", {y, parameter(1)}), parameter(2)});
   };
-  if (!op.groups) return scale_and_shift(standardize(x), rank_of_data(r.node()));
+  if (!op.groups) return scale_and_shift(standardize(x), rank_of_data(g.node()));
 
-  const Dim channels = (*r.input(0)->fact.shape)[1];
+  const Dim channels = (*g.input(0)->fact.shape)[1];
   // With an axis for the groups, a 0 keeps each of the other sizes, whatever they will be.
   const auto regroup = [&](Edge* y, int64_t groups) {
-    Integers shape(rank_of_data(r.node()) + 1, 0);
+    Integers shape(rank_of_data(g.node()) + 1, 0);
     shape[1] = groups;
     shape[2] = channels.value() / groups;
-    return r.op("Reshape", {y, r.integers(shape)});
+    return g.op("Reshape", {y, g.integers(shape)});
   };
-  Edge* y = standardize(regroup(r.op("Unsqueeze", {x, r.integers({1})}), *op.groups));
-  if (op.scales_groups) y = scale_and_shift(y, rank_of_data(r.node()) + 1);
-  y = r.op("Squeeze", {regroup(y, 1), r.integers({1})});
-  return op.scales_groups ? y : scale_and_shift(y, rank_of_data(r.node()));
+  Edge* y = standardize(regroup(g.op("Unsqueeze", {x, g.integers({1})}), *op.groups));
+  if (op.scales_groups) y = scale_and_shift(y, rank_of_data(g.node()) + 1);
+  y = g.op("Squeeze", {regroup(y, 1), g.integers({1})});
+  return op.scales_groups ? y : scale_and_shift(y, rank_of_data(g.node()));
 }
 
-Edge* rms_normalization(Recipe& r) {
-  const RmsNormalization& op = *r.node().as<RmsNormalization>();
-  const int64_t first = op.axis < 0 ? op.axis : op.axis - rank_of_data(r.node());
-  Edge* x = r.widened(r.input(0));
-  Edge* mean = r.op("ReduceMean", {r.op("Mul", {x, x}), r.integers(count_from(first, 0))});
-  Edge* root = r.op("Sqrt", {r.op("Add", {mean, r.real_like(op.epsilon, x)})});
-  return r.op("Mul", {r.op("Div", {x, root}), r.cast(r.input(1), x->fact.type)});
+Edge* rms_normalization(GraphBuilder& g) {
+  const RmsNormalization& op = *g.node().as<RmsNormalization>();
+  const int64_t first = op.axis < 0 ? op.axis : op.axis - rank_of_data(g.node());
+  Edge* x = g.widened(g.input(0));
+  Edge* mean = g.op("ReduceMean", {g.op("Mul", {x, x}), g.integers(count_from(first, 0))});
+  Edge* root = g.op("Sqrt", {g.op("Add", {mean, g.real_like(op.epsilon, x)})});
+  return g.op("Mul", {g.op("Div", {x, root}), g.cast(g.input(1), x->fact.type)});
 }
 
-Edge* log_of_sum(Recipe& r) {
-  const Reduce& op = *r.node().as<Reduce>();
-  Edge* sum = r.op("ReduceSum", {r.widened(r.input(0)), r.input(1)},
+Edge* log_of_sum(GraphBuilder& g) {
+  const Reduce& op = *g.node().as<Reduce>();
+  Edge* sum = g.op("ReduceSum", {g.widened(g.input(0)), g.input(1)},
                    {{"keepdims", int64_t{op.keep_dims}}, {"noop_with_empty_axes", int64_t{op.noop_with_empty_axes}}});
-  return r.op("Log", {sum});
+  return g.op("Log", {sum});
 }
 
-using Writer = Edge* (*)(Recipe& recipe);
+using Writer = Edge* (*)(GraphBuilder& builder);
 
 Writer writer_for(const Node& node) {
   const auto has_no_type = [](const Edge* edge) { return edge != nullptr && edge->fact.type == DataType::Undefined; };
@@ -122,10 +122,10 @@ Writer writer_for(const Node& node) {
 bool has_decomposition(const Node& node) { return writer_for(node) != nullptr; }
 
 Graph decomposition_of(const Node& node) {
-  Recipe recipe(node);
-  Edge* result = writer_for(node)(recipe);
-  result = recipe.cast(result, node.output()->fact.type);
-  return std::move(recipe).finish({result});
+  GraphBuilder builder(node);
+  Edge* result = writer_for(node)(builder);
+  result = builder.cast(result, node.output()->fact.type);
+  return std::move(builder).finish({result});
 }
 
 void decompose(Graph& graph, Node& node) {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "ops/cast.h"
-#include "ops/elementwise.h"
+#include "ops/math/cast.h"
+#include "ops/math/elementwise.h"
 
 namespace turnout {
 namespace {

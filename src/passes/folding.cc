@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "ops/cast.h"
 #include "ops/inference.h"
+#include "ops/math/cast.h"
 
 namespace turnout {
 namespace {

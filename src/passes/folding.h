@@ -22,7 +22,7 @@ class ConstantFolder {
   /// embedding of any size can be transposed; a folded one only if it is then dropped.
   enum class Credit : uint8_t { IfDropped, Spent };
   std::unordered_map<const Constant*, Credit> credits_;
-  int64_t allowance_ = kMostFoldedBytes;
+  int64_t allowance_ = kMaxFoldedBytes;
   /// What the model's own narrow constants would gain as float32. Only a Cast may spend it, so weights of any size are
   /// converted once, and no chain of nodes can multiply it.
   int64_t widening_allowance_ = 0;

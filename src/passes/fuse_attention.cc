@@ -1,10 +1,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/fused_attention.h"
-#include "ops/matmul.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
+#include "ops/attention/fused_attention.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/normalization.h"
+#include "ops/tensor/movement.h"
 #include "passes/fusion.h"
 #include "passes/match.h"
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/normalization.h"
-#include "ops/reduction.h"
+#include "ops/math/reduction.h"
+#include "ops/nn/normalization.h"
 #include "passes/fusion.h"
 #include "passes/match.h"
 

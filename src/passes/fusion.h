@@ -17,8 +17,8 @@ void fuse_softmax(Graph& graph);
 
 enum class Reals { Floats, FloatsAndHalves };
 
-/// MatMul, scale, mask, Softmax and MatMul, with the transposes round them, into FusedAttention. Its plain evaluator
-/// takes floats only.
+/// MatMul, scale, mask, Softmax and MatMul, with the transposes round them, into FusedAttention. Its reference
+/// implementation takes floats only.
 void fuse_attention(Graph& graph, Reals reals = Reals::Floats);
 
 /// BatchNormalization with constant statistics, into a Sub, a Mul and an Add that other fusions can absorb.

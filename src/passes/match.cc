@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/convert.h"
+#include "ops/common/convert.h"
 #include "ops/inference.h"
-#include "ops/normalization.h"
-#include "ops/reduction.h"
+#include "ops/math/reduction.h"
+#include "ops/nn/normalization.h"
 
 namespace turnout {
 

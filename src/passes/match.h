@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 namespace turnout {
 

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/cast.h"
-#include "ops/convert.h"
-#include "ops/convolution.h"
-#include "ops/elementwise.h"
-#include "ops/normalization.h"
-#include "ops/recipe.h"
+#include "ops/common/convert.h"
+#include "ops/graph_builder.h"
+#include "ops/math/cast.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/normalization.h"
 #include "passes/exactness.h"
 #include "passes/fusion.h"
 #include "passes/match.h"
@@ -18,19 +18,19 @@
 namespace turnout {
 namespace {
 
-Edge* spelt(Recipe& r) {
-  if (const auto* op = r.node().as<Softmax>()) return r.op(r.node().op_type, {r.input(0)}, {{"axis", op->axis}});
-  if (const auto* op = r.node().as<Unary>())
-    return r.op("Gelu", {r.input(0)}, {{"approximate", op->kind == UnaryKind::GeluTanh ? "tanh" : "none"}});
-  const LayerNormalization& op = *r.node().as<LayerNormalization>();
-  return r.op("LayerNormalization", {r.input(0), r.input(1), r.input(2)}, {{"axis", op.axis}, {"epsilon", op.epsilon}});
+Edge* spelt(GraphBuilder& g) {
+  if (const auto* op = g.node().as<Softmax>()) return g.op(g.node().op_type, {g.input(0)}, {{"axis", op->axis}});
+  if (const auto* op = g.node().as<Unary>())
+    return g.op("Gelu", {g.input(0)}, {{"approximate", op->kind == UnaryKind::GeluTanh ? "tanh" : "none"}});
+  const LayerNormalization& op = *g.node().as<LayerNormalization>();
+  return g.op("LayerNormalization", {g.input(0), g.input(1), g.input(2)}, {{"axis", op.axis}, {"epsilon", op.epsilon}});
 }
 
-/// A node that a fusion has made has no spelling, and one from a recipe has.
+/// A node that a fusion has made has no spelling, and one from an expansion has.
 void give_spelling(Graph& graph, Node& node) {
-  Recipe recipe(node);
-  Edge* result = spelt(recipe);
-  result = graph.inline_graph(std::move(recipe).finish({result}), node.inputs(), &node).front();
+  GraphBuilder builder(node);
+  Edge* result = spelt(builder);
+  result = graph.inline_graph(std::move(builder).finish({result}), node.inputs(), &node).front();
   graph.replace_uses(node.output(), result);
   graph.remove_node(node);
 }

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "ops/operator.h"
 
 namespace turnout {
 namespace {
 
 bool is_small(const Edge* edge) {
-  return edge == nullptr || edge->fact.static_size().value_or(Fact::kMostTracked + 1) <= Fact::kMostTracked;
+  return edge == nullptr || edge->fact.static_size().value_or(Fact::kMaxTracked + 1) <= Fact::kMaxTracked;
 }
 
 /// Such a node keeps a shape small even where the rank, and so the shape's length, is unknown.

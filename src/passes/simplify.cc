@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/control_flow.h"
-#include "ops/convolution.h"
-#include "ops/matmul.h"
+#include "ops/control/control_flow.h"
+#include "ops/graph_builder.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/convolution.h"
 #include "ops/quantized/linear.h"
-#include "ops/recipe.h"
 #include "passes/clean_up.h"
 #include "passes/duplicates.h"
 #include "passes/folding.h"
@@ -60,9 +60,9 @@ class Simplifier {
 
   void visit(Node& node) {
     if (inline_known_branch(node)) return;
-    if (!node.regions.empty() && node.as<Composite>() == nullptr) simplify_regions(node);
+    if (!node.regions.empty() && node.as<FunctionOp>() == nullptr) simplify_regions(node);
     infer_node(node, on_invalid_);
-    if (const auto parts = expand_composite(graph_, node)) return schedule(*parts);
+    if (const auto parts = expand_function_op(graph_, node)) return schedule(*parts);
     if (!dequantizes_integer_weights(node) && folder_.fold(graph_, node)) return;
     if (Node* rest = clean_up(graph_, node); rest != nullptr && merges_duplicates_) duplicates_.merge(graph_, *rest);
   }

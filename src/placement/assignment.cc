@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/blame.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "passes/shape_arithmetic.h"
 #include "placement/estimates.h"
 

@@ -43,7 +43,7 @@ class Assignment {
   /// Null for shape arithmetic.
   const Decision* find(const Node& node) const;
   Decision* find(const Node& node);
-  /// Whether that shape arithmetic may join the candidate's groups.
+  /// Whether that shape arithmetic may join the candidate's partitions.
   bool takes_shape_arithmetic(int candidate, const Node& node) const {
     return !declined_shapes_.contains({candidate, &node});
   }

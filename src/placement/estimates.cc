@@ -5,11 +5,11 @@
 #include <map>
 #include <string_view>
 
-#include "ops/control_flow.h"
-#include "ops/einsum.h"
-#include "ops/pooling.h"
+#include "ops/common/rowwise.h"
+#include "ops/control/control_flow.h"
+#include "ops/math/einsum.h"
+#include "ops/nn/pooling.h"
 #include "ops/quantized/matmul_nbits.h"
-#include "ops/rowwise.h"
 #include "ops/spelling.h"
 
 namespace turnout {

@@ -26,7 +26,7 @@ std::string reason_of(const Decision& decision) {
 }
 
 /// Where a value is, and which row of the report computes it.
-struct Whereabouts {
+struct ValueLocation {
   int location = kHost;
   int row = -1;
   /// Sizes are handed to a device once, when shapes are bound.
@@ -54,7 +54,7 @@ class Reporter {
     const Graph& graph = assignment_.graph();
     report_.assumes_sizes =
         std::ranges::any_of(graph.inputs(), [](const Edge* input) { return !input->fact.static_size(); });
-    add_graph(graph, nullptr, std::vector<Whereabouts>(graph.inputs().size()));
+    add_graph(graph, nullptr, std::vector<ValueLocation>(graph.inputs().size()));
     for (PlacedNode& row : report_.nodes) {
       if (row.role == NodeRole::Folded)
         row.reason = "its result is a constant, is what another node gives, or is not needed";
@@ -63,14 +63,14 @@ class Reporter {
   }
 
  private:
-  using Values = std::unordered_map<const Edge*, Whereabouts>;
+  using Values = std::unordered_map<const Edge*, ValueLocation>;
   using Copied = std::unordered_map<const Edge*, std::vector<int>>;
 
   std::string label_of(int location) const {
     return location == kHost ? kHostName : assignment_.candidates()[location].label;
   }
 
-  void need(const Edge& edge, const Whereabouts& value, int location, Copied& copied) {
+  void need(const Edge& edge, const ValueLocation& value, int location, Copied& copied) {
     if (value.location == location || value.is_size) return;
     std::vector<int>& places = copied[&edge];
     if (std::ranges::find(places, location) != places.end()) return;
@@ -84,21 +84,21 @@ class Reporter {
   }
 
   /// Nothing for a constant, or an input that is left out.
-  std::optional<Whereabouts> locate(const Edge* edge, const Values& graph_inputs) const {
+  std::optional<ValueLocation> locate(const Edge* edge, const Values& graph_inputs) const {
     if (edge == nullptr || edge->is_constant()) return std::nullopt;
     const Node* producer = edge->producer();
     if (producer == nullptr) return graph_inputs.at(edge);
-    return Whereabouts{assignment_.location_of(*edge), producer->origin, producer->is_shape_arithmetic};
+    return ValueLocation{assignment_.location_of(*edge), producer->origin, producer->is_shape_arithmetic};
   }
 
-  void add_graph(const Graph& graph, const Node* owner, const std::vector<Whereabouts>& inputs) {
+  void add_graph(const Graph& graph, const Node* owner, const std::vector<ValueLocation>& inputs) {
     Values values;
     Copied copied;
     for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs()[i]] = inputs[i];
     for (const Node* node : graph.nodes()) {
       describe(*node);
       for (size_t i = 0; i + node->capture_count < node->inputs().size(); ++i) {
-        const std::optional<Whereabouts> value = locate(node->input(i), values);
+        const std::optional<ValueLocation> value = locate(node->input(i), values);
         if (!value) continue;
         link(node->origin, value->row);
         if (const auto location = assignment_.location_of_input(*node, i))
@@ -108,7 +108,7 @@ class Reporter {
     }
     const std::vector<int> locations = assignment_.locations_of_outputs(owner);
     for (size_t i = 0; i < locations.size(); ++i) {
-      const std::optional<Whereabouts> value = locate(graph.outputs()[i], values);
+      const std::optional<ValueLocation> value = locate(graph.outputs()[i], values);
       if (!value) continue;
       need(*graph.outputs()[i], *value, locations[i], copied);
       if (owner != nullptr) link(owner->origin, value->row);
@@ -116,8 +116,8 @@ class Reporter {
   }
 
   void add_regions(const Node& owner, const Values& values) {
-    const auto outside = [&](const Edge* edge) { return locate(edge, values).value_or(Whereabouts()); };
-    std::vector<Whereabouts> inputs;
+    const auto outside = [&](const Edge* edge) { return locate(edge, values).value_or(ValueLocation()); };
+    std::vector<ValueLocation> inputs;
     for (const int location : assignment_.locations_of_inputs(owner, {}))
       inputs.push_back({location, outside(owner.input(inputs.size())).row});
     for (const Edge* capture : std::span(owner.inputs()).last(owner.capture_count)) inputs.push_back(outside(capture));

@@ -11,8 +11,8 @@ namespace turnout {
 namespace {
 
 // With these the summary stays within about thirty lines.
-constexpr size_t kMostFallbacks = 10;
-constexpr size_t kMostCopies = 6;
+constexpr size_t kMaxFallbacks = 10;
+constexpr size_t kMaxCopies = 6;
 
 /// A file's names may hold line breaks and a terminal's escape codes.
 std::string printable(std::string text) {
@@ -70,12 +70,12 @@ std::string fallbacks_section(const Placement& placement, double total_work) {
   std::vector<std::pair<std::pair<std::string, std::string>, Fallback>> order(groups.begin(), groups.end());
   std::ranges::stable_sort(order, std::greater<>(), [](const auto& entry) { return entry.second.work; });
   std::string text = fmt::format("\nNot on {}\n", placement.providers[first_usable].label);
-  for (const auto& [key, group] : std::span(order).first(std::min(order.size(), kMostFallbacks))) {
+  for (const auto& [key, group] : std::span(order).first(std::min(order.size(), kMaxFallbacks))) {
     text += fmt::format("  {} on {}, {} of the work: {}\n", list_counts(group.operators, 5), key.first,
                         format_share(group.work, total_work), printable(key.second));
   }
-  return order.size() > kMostFallbacks ? text + fmt::format("  and {} more reasons\n", order.size() - kMostFallbacks)
-                                       : text;
+  return order.size() > kMaxFallbacks ? text + fmt::format("  and {} more reasons\n", order.size() - kMaxFallbacks)
+                                      : text;
 }
 
 std::string copies_section(const Placement& placement, size_t most) {
@@ -124,7 +124,7 @@ std::string Placement::to_text(bool with_nodes) const {
   double total_work = 0;
   for (const PlacedNode& node : nodes) total_work += node.work;
   std::string text = providers_section(*this, total_work) + fallbacks_section(*this, total_work) +
-                     copies_section(*this, with_nodes ? copies.size() : kMostCopies);
+                     copies_section(*this, with_nodes ? copies.size() : kMaxCopies);
   if (assumes_sizes) text += "Work and bytes are estimates that take a free first axis as 1, and any other as 128.\n";
   text += trials_section(*this);
   if (with_nodes) text += nodes_section(*this);

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "base/error.h"
-#include "session/log.h"
-#include "session/provider_list.h"
-#include "session/settings.h"
-#include "session/signature.h"
+#include "compile/signature.h"
+#include "config/log.h"
+#include "config/provider_list.h"
+#include "config/settings.h"
 #include "session/state.h"
-#include "session/storage.h"
+#include "storage/storage.h"
 #include "tensor/device.h"
 
 namespace turnout {

@@ -2,28 +2,12 @@
 
 #include <utility>
 
-#include "base/cores.h"
-#include "base/error.h"
-#include "session/optimize.h"
-#include "session/provider_list.h"
-#include "session/settings.h"
-#include "session/signature.h"
+#include "compile/placed_model.h"
+#include "config/provider_list.h"
+#include "config/settings.h"
+#include "tools/optimize.h"
 
 namespace turnout {
-
-SessionOptions apply_options(SessionOptions options, Model& model) {
-  constexpr int kMostThreads = 4096;
-  require(options.threads >= 0 && options.threads <= kMostThreads, ErrorCode::InvalidArgument,
-          "The number of threads must be from 0 (all cores) to {}, but is {}", kMostThreads, options.threads);
-  if (options.threads == 0) options.threads = usable_cores();
-  check_config(options);
-  options.initializers.clear();
-  for (std::vector<ValueInfo>* values : {&model.inputs, &model.outputs}) {
-    fix_dimensions(*values, options.dimensions);
-    fix_dimensions(*values, options.denoted_dimensions, &Dimension::denotation);
-  }
-  return options;
-}
 
 Session::State::State(Model model, SessionOptions options, std::unique_ptr<Profiler> profiler)
     : model_(std::move(model)),
@@ -47,8 +31,8 @@ void Session::State::let_go_of(Routing routing) {
 
 Session::State::Routing Session::State::renewed(const Routing& inherited) {
   std::shared_ptr<Router> router = inherited.router->is_inherited() ? inherited.router->renewed() : inherited.router;
-  if (inherited.chooser == nullptr) return {std::move(router)};
-  return {router, std::make_shared<Chooser>(model_, inherited.chooser->options(), monitor_, router)};
+  if (inherited.tuner == nullptr) return {std::move(router)};
+  return {router, std::make_shared<AutoTuner>(model_, inherited.tuner->options(), monitor_, router)};
 }
 
 Session::State::Routing Session::State::routing() {
@@ -59,7 +43,7 @@ Session::State::Routing Session::State::routing() {
 
   Routing other = renewed(current);
   lock.lock();
-  if (routing_.router == current.router && routing_.chooser == current.chooser) std::swap(routing_, other);
+  if (routing_.router == current.router && routing_.tuner == current.tuner) std::swap(routing_, other);
   current = routing_;
   lock.unlock();
   let_go_of(std::move(other));
@@ -68,17 +52,17 @@ Session::State::Routing Session::State::routing() {
 
 std::shared_ptr<Router> Session::State::router() {
   const Routing current = routing();
-  return current.chooser != nullptr ? current.chooser->router() : current.router;
+  return current.tuner != nullptr ? current.tuner->router() : current.router;
 }
 
 void Session::State::serve(const std::vector<Value>& inputs, FunctionRef<void(Router&)> run) {
   const Routing current = routing();
-  current.chooser != nullptr ? current.chooser->serve(inputs, run) : run(*current.router);
+  current.tuner != nullptr ? current.tuner->serve(inputs, run) : run(*current.router);
 }
 
 Placement Session::State::placement() {
   const Routing current = routing();
-  return current.chooser != nullptr ? current.chooser->placement() : current.router->placement();
+  return current.tuner != nullptr ? current.tuner->placement() : current.router->placement();
 }
 
 std::vector<ProviderChoice> Session::State::providers() {
@@ -96,7 +80,7 @@ void Session::State::set_providers(const std::vector<ProviderChoice>& choices) {
   options.providers = with_contender(choices, {"cpu"});
   Routing other = {std::make_shared<Router>(model_, options, resolve_providers(options.providers, options_), monitor_)};
   options.providers = choices;
-  if (lists_auto(choices)) other.chooser = std::make_shared<Chooser>(model_, options, monitor_, other.router);
+  if (lists_auto(choices)) other.tuner = std::make_shared<AutoTuner>(model_, options, monitor_, other.router);
   // The log's callback may throw, so it is called before anything changes.
   other.router->open();
   std::unique_lock lock(mutex_);

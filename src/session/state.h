@@ -2,14 +2,11 @@
 
 #include <memory>
 
+#include "autotune/auto_tuner.h"
 #include "base/profiler.h"
-#include "session/chooser.h"
 #include "turnout/session.h"
 
 namespace turnout {
-
-/// Checks the options, and applies those that change what the model declares.
-SessionOptions apply_options(SessionOptions options, Model& model);
 
 class Session::State {
  public:
@@ -35,12 +32,12 @@ class Session::State {
  private:
   struct Routing {
     bool is_inherited() const {
-      return router != nullptr && (router->is_inherited() || (chooser != nullptr && chooser->is_inherited()));
+      return router != nullptr && (router->is_inherited() || (tuner != nullptr && tuner->is_inherited()));
     }
 
     std::shared_ptr<Router> router;
     /// Null without "auto".
-    std::shared_ptr<Chooser> chooser;
+    std::shared_ptr<AutoTuner> tuner;
   };
 
   Routing routing();

@@ -105,7 +105,7 @@ class Conformance : public ::testing::TestWithParam<Subject> {
   }
 
   static std::string fault_in(const std::vector<Value>& outputs, const Builder& b, const std::vector<Value>& inputs) {
-    return first_difference(outputs, run_plainly(b.graph, inputs), kTolerance, b.magnitude);
+    return first_difference(outputs, run_reference(b.graph, inputs), kTolerance, b.magnitude);
   }
 
   static ErrorCode code_of_failure(Instance& instance, const std::vector<Value>& inputs,
@@ -132,7 +132,7 @@ TEST_P(Conformance, AnswersForEachNodeAndGivesReasons) {
   EXPECT_EQ(claims[1].accepted, claims[1].reason.empty());
   if (!claims[1].accepted) return;
   const Tensor actual = run(*compile(b)->instantiate(), b.inputs).at(0).tensor();
-  const Tensor expected = run_plainly(b.graph, b.inputs).at(0).tensor();
+  const Tensor expected = run_reference(b.graph, b.inputs).at(0).tensor();
   EXPECT_TRUE(std::ranges::equal(actual.values<std::string>(), expected.values<std::string>()));
 }
 

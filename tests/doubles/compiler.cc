@@ -12,7 +12,7 @@ namespace gpu_double::api {
 namespace {
 
 constexpr std::string_view kStreamPrelude =
-#include "providers/gpu/stream/prelude.cl.inc"
+#include "providers/gpu/cuda_hip/prelude.cl.inc"
     ;
 constexpr std::string_view kOpenClPrelude =
 #include "providers/gpu/opencl/prelude.cl.inc"

@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "compile/signature.h"
 #include "onnx/reader.h"
 #include "ops/inference.h"
 #include "providers/remote/graph_message.h"
 #include "providers/remote/protocol.h"
-#include "session/signature.h"
 #include "targets.h"
 
 namespace turnout::fuzz {

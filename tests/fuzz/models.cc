@@ -1,7 +1,7 @@
 #include <random>
 
 #include "onnx/reader.h"
-#include "ops/convert.h"
+#include "ops/common/convert.h"
 #include "targets.h"
 #include "tensor/tensor.h"
 #include "turnout/session.h"

@@ -11,7 +11,7 @@ namespace turnout::testing {
 /// A family of small random graphs that exercises one kernel, with the fusions that lead to it.
 struct KernelCase {
   std::string name;
-  /// The kernel that must run for most seeds, so that the case cannot pass on the plain evaluators.
+  /// The kernel that must run for most seeds, so that the case cannot pass on the reference implementations.
   std::string kernel;
   void (*build)(Builder& builder);
   int seeds = 60;

@@ -39,7 +39,7 @@ class CpuKernels : public ::testing::TestWithParam<KernelCase> {
   void TearDown() override { limit_instruction_set(InstructionSet::Avx512); }
 };
 
-TEST_P(CpuKernels, MatchThePlainEvaluators) {
+TEST_P(CpuKernels, MatchTheReference) {
   const std::map<std::string, InstructionSet> sets = instruction_sets();
   const bool uses_winograd = GetParam().kernel == "winograd";
   int launches = 0;
@@ -47,7 +47,7 @@ TEST_P(CpuKernels, MatchThePlainEvaluators) {
     Builder sample(seed);
     GetParam().build(sample);
     SCOPED_TRACE("seed " + std::to_string(seed) + describe(sample.graph, sample.inputs));
-    const std::vector<Value> expected = run_plainly(sample.graph, sample.inputs);
+    const std::vector<Value> expected = run_reference(sample.graph, sample.inputs);
     const bool fuse = seed % 5 != 4;
     std::set<std::string> launched;
     for (const auto& [name, target] : sets) {

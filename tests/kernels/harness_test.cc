@@ -15,7 +15,7 @@ namespace {
 
 using Fault = void (*)(float* x, float* y);
 
-/// The plain evaluator, and then a fault.
+/// The reference implementation, and then a fault.
 class FaultyKernels final : public KernelLibrary {
  public:
   explicit FaultyKernels(Fault fault) : fault_(fault) {}
@@ -36,7 +36,7 @@ class FaultyKernels final : public KernelLibrary {
 std::string difference_with(Fault fault, bool page_in_front = false) {
   Builder b;
   b.output(b.op("Neg", {b.input(b.floats({5}))}));
-  const std::vector<Value> expected = run_plainly(b.graph, b.inputs);
+  const std::vector<Value> expected = run_reference(b.graph, b.inputs);
   infer_graph(b.graph, OnInvalidNode::Throw);
   std::set<std::string> launched;
   const auto program = compile_with_engine(

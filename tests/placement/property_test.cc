@@ -5,16 +5,16 @@
 #include <cstdlib>
 #include <set>
 
+#include "compile/split_program.h"
+#include "config/provider_list.h"
 #include "passes/shape_arithmetic.h"
 #include "passes/simplify.h"
 #include "placement/estimates.h"
-#include "placement/groups.h"
+#include "placement/partitions.h"
 #include "placement/placement.h"
 #include "placement/random_graph.h"
 #include "placement/report.h"
 #include "placement/simulated_device.h"
-#include "session/provider_list.h"
-#include "session/split_program.h"
 #include "support/comparison.h"
 #include "turnout/error.h"
 
@@ -88,18 +88,18 @@ void check_decision(const Attempt& trial, const Decision& decision) {
   EXPECT_EQ(decision.basis, node.regions.empty() ? Decision::Basis::Neighbours : Decision::Basis::Body) << node.name;
 }
 
-/// Groups that can run in the order given form no cycle.
+/// Partitions that can run in the order given form no cycle.
 void check_groups(const Graph& graph, const Assignment& assignment) {
   std::set<const Node*> done;
-  for (const Group& group : form_groups(graph, assignment)) {
-    for (const Node* node : group.nodes) {
+  for (const Partition& partition : form_partitions(graph, assignment)) {
+    for (const Node* node : partition.nodes) {
       for (const Edge* input : node->inputs()) {
         EXPECT_TRUE(input == nullptr || input->producer() == nullptr || done.contains(input->producer())) << node->name;
       }
       EXPECT_TRUE(done.insert(node).second) << node->name;
       const Decision* decision = assignment.find(*node);
       EXPECT_TRUE(decision == nullptr ||
-                  group.candidate == (node->regions.empty() ? decision->candidate : Group::kNoCandidate));
+                  partition.candidate == (node->regions.empty() ? decision->candidate : Partition::kNoCandidate));
       for (const auto& region : node->regions) check_groups(*region, assignment);
     }
   }
@@ -116,7 +116,7 @@ struct Coverage {
 void run_trial(uint64_t seed, const std::vector<Candidate>& providers, bool fuse, Coverage& coverage) {
   SCOPED_TRACE("seed " + std::to_string(seed));
   Attempt trial(seed, providers);
-  const std::vector<Value> expected = run_plainly(trial.b.graph, trial.b.inputs);
+  const std::vector<Value> expected = run_reference(trial.b.graph, trial.b.inputs);
   Graph& graph = trial.b.graph;
   (seed % 4 == 0 ? infer_graph(graph, OnInvalidNode::Throw) : simplify(graph, OnInvalidNode::Throw));
   mark_shape_arithmetic(graph);

@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
+#include "compile/split_program.h"
 #include "passes/simplify.h"
 #include "placement/placement.h"
 #include "placement/random_graph.h"
 #include "placement/report.h"
 #include "placement/simulated_device.h"
-#include "session/split_program.h"
 #include "support/comparison.h"
 #include "turnout/error.h"
 
@@ -31,7 +31,7 @@ class Chain : public ::testing::Test {
                               : b_.op(op_type, {x});
     }
     b_.output(x);
-    const std::vector<Value> expected = run_plainly(b_.graph, b_.inputs);
+    const std::vector<Value> expected = run_reference(b_.graph, b_.inputs);
     const std::vector<Origin> origins = number_nodes(b_.graph);
     simplify(b_.graph, OnInvalidNode::Throw);
     const Assignment assignment = place(b_.graph, origins, candidates_, pins);

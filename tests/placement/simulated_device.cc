@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "config/provider_list.h"
 #include "providers/cpu/cpu_operator.h"
 #include "providers/engine_program.h"
-#include "session/provider_list.h"
 
 namespace turnout::testing {
 namespace {

@@ -12,7 +12,7 @@ struct Traffic {
   int64_t bytes = 0;
 };
 
-/// An accelerator that runs the plain evaluators on memory that only it can address, and counts what crosses.
+/// An accelerator that runs the reference implementations on memory that only it can address, and counts what crosses.
 Candidate simulated_accelerator(int id, Traffic& traffic);
 
 Candidate host_candidate();

@@ -1,6 +1,6 @@
 // Computes as the CPU does, but for two planted faults: its Softmax works down the first axis, and a wrong fusion
 // drops a Sqrt that follows an Abs.
-#include "ops/normalization.h"
+#include "ops/nn/normalization.h"
 #include "plugins/exported.h"
 #include "providers/cpu/cpu_provider.h"
 

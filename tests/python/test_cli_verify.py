@@ -25,7 +25,7 @@ def test_a_right_provider_passes_and_says_where_it_ran(cli, opencl):
     result = cli("verify", "model.onnx", "--providers", opencl, "--input", "inputs.npz")
     assert result.returncode == 0, result.stderr
     assert f"ran 100% on {models.OPENCL} (" in result.stdout
-    assert "ok     swap.out against the CPU's plain evaluators: relative error" in result.stdout
+    assert "ok     swap.out against the CPU's reference implementations: relative error" in result.stdout
     assert "\x1b" not in result.stdout
 
 

@@ -1,4 +1,4 @@
-"""The optimised path, the plain evaluators and ONNX's reference evaluator agree on random graphs."""
+"""The optimised path, the reference implementations and ONNX's reference evaluator agree on random graphs."""
 
 import numpy as np
 import pytest

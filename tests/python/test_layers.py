@@ -21,7 +21,13 @@ BUILDS_ON = {
     "src/kernels": ["src/base"],
     "src/providers": ["src/onnx", "src/passes", "src/engine", "src/kernels"],
     "src/placement": ["src/providers"],
-    "src/session": ["src/placement"],
+    "src/config": ["src/placement"],
+    "src/storage": ["src/config"],
+    "src/compile": ["src/config"],
+    "src/failover": ["src/compile", "src/storage"],
+    "src/autotune": ["src/failover"],
+    "src/tools": ["src/compile"],
+    "src/session": ["src/autotune", "src/tools"],
     "worker": ["src/providers"],
     "cli": ["include/turnout"],
     "python": ["include/turnout"],
@@ -74,6 +80,11 @@ def test_placement_knows_only_the_providers_interface():
     headers = {header for file, header in includes(ROOT) if file.is_relative_to("src/placement")}
     beyond = {header for header in headers if header.parts[1] in ("providers", "onnx", "engine", "kernels")}
     assert beyond == {Path("src/providers/provider.h")}
+
+
+def test_the_operator_framework_knows_no_operator():
+    headers = {header for file, header in includes(ROOT) if file.parent == Path("src/ops")}
+    assert {header.parent.name for header in headers if header.is_relative_to("src/ops")} <= {"ops", "common"}
 
 
 def test_one_file_alone_knows_the_providers():

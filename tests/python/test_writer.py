@@ -88,7 +88,7 @@ HALVES = [(*form, np.float16) for form in OLD_FORMS if form[1].op_type in ("Clip
     [(*form, np.float32) for form in OLD_FORMS] + HALVES,
     ids=lambda each: getattr(each, "op_type", ""),
 )
-def test_an_old_node_beside_a_recipes_parts(rewrite, opset, old, constants, dtype):
+def test_an_old_node_beside_an_expansions_parts(rewrite, opset, old, constants, dtype):
     extra = helper.make_node("Gelu", ["w"], ["smooth"], domain="com.microsoft")
     inputs = [value("x", dtype, X.shape), value("w", shape=[3])]
     imports = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]

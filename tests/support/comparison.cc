@@ -33,7 +33,7 @@ std::string tensor_difference(const Tensor& actual, const Tensor& expected, doub
 
 }  // namespace
 
-std::vector<Value> run_plainly(const Graph& graph, const std::vector<Value>& inputs) {
+std::vector<Value> run_reference(const Graph& graph, const std::vector<Value>& inputs) {
   Graph copy = graph.clone();
   infer_graph(copy, OnInvalidNode::Throw);
   return compile_with_engine(std::move(copy), std::make_unique<KernelLibrary>())->instantiate()->run(inputs, nullptr);

@@ -8,8 +8,8 @@
 
 namespace turnout::testing {
 
-/// Runs the graph as it stands on the plain evaluators alone.
-std::vector<Value> run_plainly(const Graph& graph, const std::vector<Value>& inputs);
+/// Runs the graph as it stands on the reference implementations alone.
+std::vector<Value> run_reference(const Graph& graph, const std::vector<Value>& inputs);
 
 /// Describes the first difference, or gives an empty string. NaNs and infinities must agree exactly; other floats may
 /// be off by `tolerance` times the sum of `magnitude` and their own size.

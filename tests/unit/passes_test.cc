@@ -141,7 +141,7 @@ TEST(Stages, BindingResumesAfterASizeThatDependsOnData) {
   b.output(b.op("Expand", {b.op("ReduceMax", {x}), count}));
   infer_graph(b.graph, OnInvalidNode::Throw);
   EXPECT_EQ(split_into_stages(b.graph, false).size(), 2U);
-  EXPECT_EQ(first_difference(run_plainly(b.graph, b.inputs), {make_vector<float>({2, 2, 2, 2})}, 0, 0), "");
+  EXPECT_EQ(first_difference(run_reference(b.graph, b.inputs), {make_vector<float>({2, 2, 2, 2})}, 0, 0), "");
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <fstream>
 #include <iostream>
 
+#include "compile/signature.h"
 #include "onnx/writer.h"
 #include "passes/simplify.h"
-#include "session/signature.h"
 
 int main(int count, char** arguments) {
   using namespace turnout;

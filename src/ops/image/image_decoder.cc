@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/checks.h"
+#include "ops/common/checks.h"
 #include "ops/image/formats.h"
 #include "ops/registry.h"
 

@@ -1,6 +1,6 @@
 // onnxruntime's activations, and its products that end in one.
 #include "base/error.h"
-#include "ops/attention_steps.h"
+#include "ops/attention/attention_steps.h"
 #include "ops/registry.h"
 
 #include <numeric>
@@ -9,43 +9,45 @@ namespace turnout {
 namespace {
 
 /// Inputs: data, and optionally a bias.
-struct BiasedGelu final : Composite {
+struct BiasedGelu final : FunctionOp {
   explicit BiasedGelu(bool uses_tanh) : uses_tanh(uses_tanh) {}
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    return {r.op("Gelu", {sum_of(r, r.input(0), r.input(1))}, {{"approximate", uses_tanh ? "tanh" : "none"}})};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return {g.op("Gelu", {sum_of(g, g.input(0), g.input(1))}, {{"approximate", uses_tanh ? "tanh" : "none"}})};
   }
 
   bool uses_tanh;
 };
 
-struct QuickGelu final : Composite {
+struct QuickGelu final : FunctionOp {
   explicit QuickGelu(NodeReader& node) : alpha(node.real("alpha", 1.702F)) {}
 
-  std::vector<Edge*> expand(Recipe& r) const override { return {r.op("Swish", {r.input(0)}, {{"alpha", alpha}})}; }
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return {g.op("Swish", {g.input(0)}, {{"alpha", alpha}})};
+  }
 
   float alpha;
 };
 
-struct FusedMatMul final : Composite {
+struct FusedMatMul final : FunctionOp {
   explicit FusedMatMul(NodeReader& node)
       : alpha(node.real("alpha", 1)),
         transposes{node.flag("transA"), node.flag("transB")},
         has_batch_inside{node.flag("transBatchA"), node.flag("transBatchB")} {}
 
-  Edge* operand(Recipe& r, size_t side) const {
-    Edge* x = r.input(side);
-    if ((!transposes[side] && !has_batch_inside[side]) || Recipe::rank_of(x) < 2) return x;
-    Recipe::Integers order(Recipe::rank_of(x));
+  Edge* operand(GraphBuilder& g, size_t side) const {
+    Edge* x = g.input(side);
+    if ((!transposes[side] && !has_batch_inside[side]) || GraphBuilder::rank_of(x) < 2) return x;
+    GraphBuilder::Integers order(GraphBuilder::rank_of(x));
     std::iota(order.begin(), order.end(), 0);
     if (has_batch_inside[side]) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
     if (transposes[side]) std::swap(order.back(), order[order.size() - 2]);
-    return r.transpose(x, order);
+    return g.transpose(x, order);
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    Edge* product = r.op("MatMul", {operand(r, 0), operand(r, 1)});
-    return {alpha == 1 ? product : r.op("Mul", {product, r.real_like(alpha, product)})};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    Edge* product = g.op("MatMul", {operand(g, 0), operand(g, 1)});
+    return {alpha == 1 ? product : g.op("Mul", {product, g.real_like(alpha, product)})};
   }
 
   float alpha;
@@ -54,7 +56,7 @@ struct FusedMatMul final : Composite {
 };
 
 /// A standard operator with the same attributes, then an optional addend, then an activation.
-struct Activated final : Composite {
+struct Activated final : FunctionOp {
   Activated(NodeReader& node, bool is_conv)
       : op_type(is_conv ? "Conv" : "Gemm"),
         activation(node.has("activation") ? node.text("activation") : ""),
@@ -77,12 +79,12 @@ struct Activated final : Composite {
             activation);
   }
 
-  Edge* activate(Recipe& r, Edge* y) const {
+  Edge* activate(GraphBuilder& g, Edge* y) const {
     if (activation.empty()) return y;
-    if (activation == "Clip") return r.op("Clip", {y, r.real_like(parameters[0], y), r.real_like(parameters[1], y)});
+    if (activation == "Clip") return g.op("Clip", {y, g.real_like(parameters[0], y), g.real_like(parameters[1], y)});
     if (activation == "ScaledTanh" || activation == "ParametricSoftplus") {
-      y = r.op(activation == "ScaledTanh" ? "Tanh" : "Softplus", {r.op("Mul", {y, r.real_like(parameters[1], y)})});
-      return r.op("Mul", {y, r.real_like(parameters[0], y)});
+      y = g.op(activation == "ScaledTanh" ? "Tanh" : "Softplus", {g.op("Mul", {y, g.real_like(parameters[1], y)})});
+      return g.op("Mul", {y, g.real_like(parameters[0], y)});
     }
     constexpr std::string_view kKnown[] = {"Celu",      "HardSwish", "Elu",  "HardSigmoid",
                                            "LeakyRelu", "Relu",      "Selu", "Sigmoid",
@@ -92,11 +94,11 @@ struct Activated final : Composite {
     PlainAttributes named;
     if (!parameters.empty()) named.emplace("alpha", parameters[0]);
     if (parameters.size() > 1) named.emplace(activation == "Selu" ? "gamma" : "beta", parameters[1]);
-    return r.op(activation, {y}, named);
+    return g.op(activation, {y}, named);
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    return {activate(r, sum_of(r, r.op(op_type, {r.input(0), r.input(1), r.input(2)}, settings), r.input(3)))};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return {activate(g, sum_of(g, g.op(op_type, {g.input(0), g.input(1), g.input(2)}, settings), g.input(3)))};
   }
 
   std::string op_type;

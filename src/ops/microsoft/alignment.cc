@@ -2,34 +2,34 @@
 #include <algorithm>
 #include <limits>
 
-#include "ops/attention_steps.h"
-#include "ops/checks.h"
+#include "ops/attention/attention_steps.h"
+#include "ops/common/checks.h"
 #include "ops/registry.h"
 
 namespace turnout {
 namespace {
 
 /// The windows along one axis, whose elements make a new last axis.
-struct UnfoldTensor final : Composite {
+struct UnfoldTensor final : FunctionOp {
   explicit UnfoldTensor(NodeReader& node)
       : axis(node.integer("dim", -1)), size(node.integer("size")), step(node.integer("step", 1)) {
     require(size > 0 && step > 0, ErrorCode::InvalidGraph, "the size and the step must be positive");
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    Edge* x = r.input(0);
-    const size_t rank = Recipe::shape_of(x).size();
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    Edge* x = g.input(0);
+    const size_t rank = GraphBuilder::shape_of(x).size();
     const auto along = static_cast<int64_t>(normalize_axis(axis, rank));
-    const Dim& length = Recipe::shape_of(x)[along];
+    const Dim& length = GraphBuilder::shape_of(x)[along];
     require(!length.is_constant() || size <= length.value(), ErrorCode::InvalidArgument,
             "a window of {} does not fit into a size of {}", size, length.to_string());
     // There is always one window, so that Gather refuses an axis that is too short.
-    Edge* end = r.op("Max", {r.op("Sub", {r.size_of(x, along), r.integer(size - 1)}), r.integer(1)});
-    Edge* starts = r.op("Range", {r.integer(0), r.reshape(end, {}), r.integer(step)});
-    Edge* places = r.op("Add", {r.unsqueeze(starts, {1}), r.count_to(r.integer(size))});
-    Recipe::Integers order = first_axes(rank + 1);
+    Edge* end = g.op("Max", {g.op("Sub", {g.size_of(x, along), g.integer(size - 1)}), g.integer(1)});
+    Edge* starts = g.op("Range", {g.integer(0), g.reshape(end, {}), g.integer(step)});
+    Edge* places = g.op("Add", {g.unsqueeze(starts, {1}), g.count_to(g.integer(size))});
+    GraphBuilder::Integers order = first_axes(rank + 1);
     std::rotate(order.begin() + along + 1, order.begin() + along + 2, order.end());
-    return {r.transpose(r.op("Gather", {x, places}, {{"axis", along}}), order)};
+    return {g.transpose(g.op("Gather", {x, places}, {{"axis", along}}), order)};
   }
 
   int64_t axis;

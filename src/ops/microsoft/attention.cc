@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "ops/attention_steps.h"
+#include "ops/attention/attention_steps.h"
 #include "ops/microsoft/masks.h"
 #include "ops/registry.h"
 
@@ -17,22 +17,24 @@ struct Cached {
 };
 
 /// `past` may be null. With a `past_length`, it is a buffer of which only so many rows are in use.
-Cached with_cache(Recipe& r, Edge* fresh, Edge* past, Edge* past_length) {
+Cached with_cache(GraphBuilder& g, Edge* fresh, Edge* past, Edge* past_length) {
   if (past == nullptr) return {fresh, fresh};
   if (past_length == nullptr) {
-    Edge* joined = appended(r, past, fresh);
+    Edge* joined = appended(g, past, fresh);
     return {joined, joined};
   }
-  Edge* present = r.op("TensorScatter", {past, fresh, r.op("Expand", {past_length, r.size_of(fresh, 0)})});
-  Edge* seen = leading(r, present, 2, r.op("Add", {past_length, r.size_of(fresh, 2)}));
-  return {r.reshape(seen, {0, known_size(fresh, 1), 0, known_size(fresh, 3)}), present};
+  Edge* present = g.op("TensorScatter", {past, fresh, g.op("Expand", {past_length, g.size_of(fresh, 0)})});
+  Edge* seen = leading(g, present, 2, g.op("Add", {past_length, g.size_of(fresh, 2)}));
+  return {g.reshape(seen, {0, known_size(fresh, 1), 0, known_size(fresh, 3)}), present};
 }
 
 /// As a vector of one int64; null stays null.
-Edge* as_length(Recipe& r, Edge* x) { return x != nullptr ? r.reshape(r.cast(x, DataType::Int64), {1}) : nullptr; }
+Edge* as_length(GraphBuilder& g, Edge* x) {
+  return x != nullptr ? g.reshape(g.cast(x, DataType::Int64), {1}) : nullptr;
+}
 
 /// What they all share.
-struct MaskedAttention : Composite {
+struct MaskedAttention : FunctionOp {
   explicit MaskedAttention(NodeReader& node)
       : heads(node.integer("num_heads")),
         is_causal(node.integer("unidirectional", 0) == 1),
@@ -42,12 +44,12 @@ struct MaskedAttention : Composite {
 
   /// `allowed` is null, or the keys that are no padding. `past` is null, or the length of the cache that `steps.key`
   /// begins with.
-  Attended attend_masked(Recipe& r, AttentionSteps steps, Edge* allowed, Edge* bias, Edge* past) const {
+  Attended attend_masked(GraphBuilder& g, AttentionSteps steps, Edge* allowed, Edge* bias, Edge* past) const {
     steps.scale = scale;
-    if (allowed != nullptr) steps.mask = padding_mask(r, allowed, penalty, steps.query);
-    if (is_causal) steps.mask = with_causal_mask(r, steps, past);
-    steps.mask = sum_of(r, bias, steps.mask);
-    return attend(r, steps);
+    if (allowed != nullptr) steps.mask = padding_mask(g, allowed, penalty, steps.query);
+    if (is_causal) steps.mask = with_causal_mask(g, steps, past);
+    steps.mask = sum_of(g, bias, steps.mask);
+    return attend(g, steps);
   }
 
   int64_t heads;
@@ -73,40 +75,41 @@ struct ProjectedAttention : MaskedAttention {
 
   using Columns = FunctionRef<Edge*(Edge*)>;
   /// The data times those columns of the weights.
-  virtual Edge* multiply(Recipe& r, Columns columns) const {
-    return r.op("MatMul", {r.input(Data), columns(r.input(Weights))});
+  virtual Edge* multiply(GraphBuilder& g, Columns columns) const {
+    return g.op("MatMul", {g.input(Data), columns(g.input(Weights))});
   }
 
   /// Three products, so that the fused attention reads each in place.
-  Edge* project(Recipe& r, size_t part) const {
-    const Recipe::Integers sizes = widths.empty() ? Recipe::Integers(3, known_size(r.input(Weights), 1) / 3) : widths;
+  Edge* project(GraphBuilder& g, size_t part) const {
+    const GraphBuilder::Integers sizes =
+        widths.empty() ? GraphBuilder::Integers(3, known_size(g.input(Weights), 1) / 3) : widths;
     int64_t begin = 0;
     for (size_t i = 0; i < part; ++i) begin = checked_add(begin, sizes[i]);
     const auto columns = [&](Edge* x) {
-      return x != nullptr ? r.slice(x, -1, begin, checked_add(begin, sizes[part])) : x;
+      return x != nullptr ? g.slice(x, -1, begin, checked_add(begin, sizes[part])) : x;
     };
-    return split_heads(r, sum_of(r, multiply(r, columns), columns(r.input(Bias))), heads);
+    return split_heads(g, sum_of(g, multiply(g, columns), columns(g.input(Bias))), heads);
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    return attend_projected(r, r.input(Mask), r.input(Past), r.input(ScoreBias));
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return attend_projected(g, g.input(Mask), g.input(Past), g.input(ScoreBias));
   }
 
-  std::vector<Edge*> attend_projected(Recipe& r, Edge* mask, Edge* past, Edge* score_bias) const {
-    Edge* length = shares_buffer ? as_length(r, r.input(PastLength)) : nullptr;
+  std::vector<Edge*> attend_projected(GraphBuilder& g, Edge* mask, Edge* past, Edge* score_bias) const {
+    Edge* length = shares_buffer ? as_length(g, g.input(PastLength)) : nullptr;
     const auto cached = [&](int64_t part) {
-      return with_cache(r, project(r, part), past != nullptr ? r.op("Gather", {past, r.integer(part - 1)}) : past,
+      return with_cache(g, project(g, part), past != nullptr ? g.op("Gather", {past, g.integer(part - 1)}) : past,
                         length);
     };
-    Edge* query = project(r, 0);
+    Edge* query = project(g, 0);
     const Cached key = cached(1);
     const Cached value = cached(2);
-    if (past != nullptr && length == nullptr) length = r.size_of(past, 3);
+    if (past != nullptr && length == nullptr) length = g.size_of(past, 3);
     const AttentionSteps steps = {query, key.seen, value.seen};
-    Edge* allowed = mask != nullptr ? unpadded_keys(r, mask, steps, true) : nullptr;
+    Edge* allowed = mask != nullptr ? unpadded_keys(g, mask, steps, true) : nullptr;
     return {
-        attend_masked(r, steps, allowed, score_bias, length).output,
-        r.wants_output(1) ? r.concat({r.unsqueeze(key.present, {0}), r.unsqueeze(value.present, {0})}, 0) : nullptr};
+        attend_masked(g, steps, allowed, score_bias, length).output,
+        g.wants_output(1) ? g.concat({g.unsqueeze(key.present, {0}), g.unsqueeze(value.present, {0})}, 0) : nullptr};
   }
 
   std::vector<int64_t> widths;
@@ -122,18 +125,18 @@ struct QuantizedAttention final : ProjectedAttention {
     for (const size_t output : {0, 1}) node.set_type(output, node.type(DataScale));
   }
 
-  Edge* multiply(Recipe& r, Columns columns) const override {
+  Edge* multiply(GraphBuilder& g, Columns columns) const override {
     const auto parameter = [&](size_t index) {
-      Edge* x = r.input(index);
-      return x == nullptr || Recipe::rank_of(x) == 0 || known_size(x, -1) == 1 ? x : columns(x);
+      Edge* x = g.input(index);
+      return x == nullptr || GraphBuilder::rank_of(x) == 0 || known_size(x, -1) == 1 ? x : columns(x);
     };
-    return r.op("com.microsoft.MatMulIntegerToFloat",
-                {r.input(Data), columns(r.input(Weights)), r.input(DataScale), parameter(WeightScale),
-                 r.input(DataZeroPoint), parameter(WeightZeroPoint)});
+    return g.op("com.microsoft.MatMulIntegerToFloat",
+                {g.input(Data), columns(g.input(Weights)), g.input(DataScale), parameter(WeightScale),
+                 g.input(DataZeroPoint), parameter(WeightZeroPoint)});
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    return attend_projected(r, r.input(MaskIndex), r.input(PastState), nullptr);
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return attend_projected(g, g.input(MaskIndex), g.input(PastState), nullptr);
   }
 };
 
@@ -163,60 +166,60 @@ struct MultiHeadAttention final : MaskedAttention {
   Traits traits() const override { return {.shape_inputs = 1U << (at.past_key + 2)}; }
 
   /// In a beam search each cached row is read from the beam that `beams`, [batch, width, capacity], names for it.
-  static Edge* along_beams(Recipe& r, Edge* seen, Edge* beams, Edge* past_length) {
-    require(Recipe::rank_of(beams) == 3, ErrorCode::InvalidArgument,
-            "cache_indirection must be [batch, beams, capacity], but is {}", to_string(Recipe::shape_of(beams)));
-    Edge* width = r.size_of(beams, 1);
-    Edge* keys = r.size_of(seen, 2);
-    Edge* own = r.reshape(r.count_to(r.size_of(seen, 0)), {-1, 1, 1, 1});
-    Edge* own_beam = r.op("Mod", {own, width});
-    Edge* named = r.reshape_to(r.cast(leading(r, beams, 2, keys), DataType::Int64),
-                               {r.size_of(seen, 0), r.integers({1}), keys, r.integers({1})});
+  static Edge* along_beams(GraphBuilder& g, Edge* seen, Edge* beams, Edge* past_length) {
+    require(GraphBuilder::rank_of(beams) == 3, ErrorCode::InvalidArgument,
+            "cache_indirection must be [batch, beams, capacity], but is {}", to_string(GraphBuilder::shape_of(beams)));
+    Edge* width = g.size_of(beams, 1);
+    Edge* keys = g.size_of(seen, 2);
+    Edge* own = g.reshape(g.count_to(g.size_of(seen, 0)), {-1, 1, 1, 1});
+    Edge* own_beam = g.op("Mod", {own, width});
+    Edge* named = g.reshape_to(g.cast(leading(g, beams, 2, keys), DataType::Int64),
+                               {g.size_of(seen, 0), g.integers({1}), keys, g.integers({1})});
     // With one beam the table is not read.
-    Edge* is_old = r.op("And", {r.op("Less", {r.unsqueeze(r.count_to(keys), {1}), past_length}),
-                                r.op("Greater", {width, r.integer(1)})});
-    Edge* beam = checked_below(r, r.op("Where", {is_old, named, own_beam}), width);
-    Edge* row = r.op("Expand", {r.op("Add", {r.op("Sub", {own, own_beam}), beam}), r.op("Shape", {seen})});
-    return r.reshape(r.op("GatherElements", {seen, row}), {0, known_size(seen, 1), 0, known_size(seen, 3)});
+    Edge* is_old = g.op("And", {g.op("Less", {g.unsqueeze(g.count_to(keys), {1}), past_length}),
+                                g.op("Greater", {width, g.integer(1)})});
+    Edge* beam = checked_below(g, g.op("Where", {is_old, named, own_beam}), width);
+    Edge* row = g.op("Expand", {g.op("Add", {g.op("Sub", {own, own_beam}), beam}), g.op("Shape", {seen})});
+    return g.reshape(g.op("GatherElements", {seen, row}), {0, known_size(seen, 1), 0, known_size(seen, 3)});
   }
 
   /// The query, key or value, as [batch, length, hidden] or already in heads.
-  static Edge* operand(Recipe& r, size_t part) {
+  static Edge* operand(GraphBuilder& g, size_t part) {
     // Those that are left out are packed, as [batch, length, heads, parts, depth], into the last that is given.
     size_t holder = part;
-    while (r.input(holder) == nullptr) --holder;
-    Edge* x = r.input(holder);
-    if (holder == part && Recipe::rank_of(x) != 5) return x;
-    require(Recipe::rank_of(x) == 5, ErrorCode::InvalidArgument, "input {} is left out, but is not packed into another",
-            part);
-    x = r.op("Gather", {x, r.integer(static_cast<int64_t>(part - holder))}, {{"axis", 3}});
-    return r.reshape(x, {0, 0, known_size(x, 2) * known_size(x, 3)});
+    while (g.input(holder) == nullptr) --holder;
+    Edge* x = g.input(holder);
+    if (holder == part && GraphBuilder::rank_of(x) != 5) return x;
+    require(GraphBuilder::rank_of(x) == 5, ErrorCode::InvalidArgument,
+            "input {} is left out, but is not packed into another", part);
+    x = g.op("Gather", {x, g.integer(static_cast<int64_t>(part - holder))}, {{"axis", 3}});
+    return g.reshape(x, {0, 0, known_size(x, 2) * known_size(x, 3)});
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
     Edge* parts[3] = {};
     int64_t begin = 0;
     for (size_t part = 0; part < 3; ++part) {
-      Edge* x = operand(r, part);
-      if (part != Query && Recipe::rank_of(x) == 4) {
+      Edge* x = operand(g, part);
+      if (part != Query && GraphBuilder::rank_of(x) == 4) {
         parts[part] = x;
         continue;
       }
       const int64_t end = begin + known_size(x, -1);
-      if (Edge* bias = r.input(at.bias)) x = r.op("Add", {x, r.slice(bias, 0, std::exchange(begin, end), end)});
-      parts[part] = split_heads(r, x, heads);
+      if (Edge* bias = g.input(at.bias)) x = g.op("Add", {x, g.slice(bias, 0, std::exchange(begin, end), end)});
+      parts[part] = split_heads(g, x, heads);
     }
-    Edge* past = r.input(at.past_key);
-    Edge* length = past != nullptr ? as_length(r, r.input(at.past_key + 2)) : nullptr;
-    const Cached key = with_cache(r, parts[Key], past, length);
-    const Cached value = with_cache(r, parts[Value], r.input(at.past_key + 1), length);
+    Edge* past = g.input(at.past_key);
+    Edge* length = past != nullptr ? as_length(g, g.input(at.past_key + 2)) : nullptr;
+    const Cached key = with_cache(g, parts[Key], past, length);
+    const Cached value = with_cache(g, parts[Value], g.input(at.past_key + 1), length);
     AttentionSteps steps = {parts[Query], key.seen, value.seen};
-    if (length != nullptr && r.input(at.beams) != nullptr) {
-      for (Edge** x : {&steps.key, &steps.value}) *x = along_beams(r, *x, r.input(at.beams), length);
+    if (length != nullptr && g.input(at.beams) != nullptr) {
+      for (Edge** x : {&steps.key, &steps.value}) *x = along_beams(g, *x, g.input(at.beams), length);
     }
-    if (past != nullptr && length == nullptr) length = r.size_of(past, 2);
-    Edge* allowed = r.input(at.mask) != nullptr ? unpadded_keys(r, r.input(at.mask), steps, false) : nullptr;
-    const Attended result = attend_masked(r, steps, allowed, r.input(at.score_bias), length);
+    if (past != nullptr && length == nullptr) length = g.size_of(past, 2);
+    Edge* allowed = g.input(at.mask) != nullptr ? unpadded_keys(g, g.input(at.mask), steps, false) : nullptr;
+    const Attended result = attend_masked(g, steps, allowed, g.input(at.score_bias), length);
     return {result.output, key.present, value.present, result.scores};
   }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ops/graph_builder.h"
 #include "ops/node_reader.h"
-#include "ops/recipe.h"
 
 // The cache of GroupQueryAttention, in which each row of the batch has its new entries at a place of its own.
 namespace turnout {
@@ -17,11 +17,11 @@ struct CacheStep {
 
 /// The entries at `positions`, [slots] or [batch, slots], from `past`, which may be null, and `fresh`. Later ones are
 /// zeros.
-Edge* cache_entries(Recipe& r, Edge* past, Edge* fresh, const CacheStep& step, Edge* positions);
+Edge* cache_entries(GraphBuilder& g, Edge* past, Edge* fresh, const CacheStep& step, Edge* positions);
 
 /// The position of the first entry of a sliding cache after `length` tokens. When it is full, it drops all that lies
 /// outside the window at once.
-Edge* oldest_resident(Recipe& r, Edge* length, Edge* capacity, int64_t window);
+Edge* oldest_resident(GraphBuilder& g, Edge* length, Edge* capacity, int64_t window);
 
 /// How keys or values are stored: as they are, or divided by a scale, in 8 bits or two to a byte.
 class CacheFormat {
@@ -31,13 +31,13 @@ class CacheFormat {
   /// What the cache holds, if no past says so.
   DataType stored_type(DataType real) const;
   /// Both are for [batch, heads, length, depth].
-  Edge* encode(Recipe& r, Edge* x, const Edge* past) const;
-  Edge* decode(Recipe& r, Edge* stored, const Edge* like) const;
+  Edge* encode(GraphBuilder& g, Edge* x, const Edge* past) const;
+  Edge* decode(GraphBuilder& g, Edge* stored, const Edge* like) const;
 
  private:
   enum class Scaling { None, PerTensor, PerChannel };
 
-  Edge* scale(Recipe& r, const Edge* like) const;
+  Edge* scale(GraphBuilder& g, const Edge* like) const;
 
   Scaling scaling_;
   int64_t bits_;

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "ops/checks.h"
-#include "ops/convert.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
 #include "ops/registry.h"
 
 namespace turnout {

@@ -2,22 +2,22 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "ops/graph_builder.h"
 #include "ops/quantized/forwarded_attributes.h"
-#include "ops/recipe.h"
 #include "ops/registry.h"
 
 namespace turnout {
 namespace {
 
 /// The standard operator, with the same inputs and outputs.
-struct Forerunner final : Composite {
+struct Forerunner final : FunctionOp {
   Forerunner(std::string op_type, PlainAttributes attributes)
       : op_type(std::move(op_type)), attributes(std::move(attributes)) {}
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    std::vector<Edge*> inputs(r.node().inputs().size());
-    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = r.input(i);
-    return r.ops(r.node().outputs().size(), op_type, std::move(inputs), attributes);
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    std::vector<Edge*> inputs(g.node().inputs().size());
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = g.input(i);
+    return g.ops(g.node().outputs().size(), op_type, std::move(inputs), attributes);
   }
 
   std::string op_type;
@@ -64,62 +64,63 @@ OperatorPtr make_early_causal_conv(NodeReader& node) {
                                                {"activation", text_or(node, "activation", "none")}});
 }
 
-struct EarlyPad final : Composite {
+struct EarlyPad final : FunctionOp {
   explicit EarlyPad(NodeReader& node) : mode(text_or(node, "mode", "constant")) {}
 
   Traits traits() const override { return {.shape_inputs = 0b10}; }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    return {r.op("Pad", {r.input(0), r.reshape(r.input(1), {-1}), r.input(2)}, {{"mode", mode}})};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return {g.op("Pad", {g.input(0), g.reshape(g.input(1), {-1}), g.input(2)}, {{"mode", mode}})};
   }
 
   std::string mode;
 };
 
-struct EarlyRange final : Composite {
+struct EarlyRange final : FunctionOp {
   Traits traits() const override { return {.shape_inputs = 0b111}; }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    return {r.op("Range", {r.input(0), r.input(1), r.input(2) != nullptr ? r.input(2) : r.real_like(1, r.input(0))})};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return {g.op("Range", {g.input(0), g.input(1), g.input(2) != nullptr ? g.input(2) : g.real_like(1, g.input(0))})};
   }
 };
 
-struct ExpandDims final : Composite {
+struct ExpandDims final : FunctionOp {
   Traits traits() const override { return {.shape_inputs = 0b10}; }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    return {r.op("Unsqueeze", {r.input(0), r.reshape(r.cast(r.input(1), DataType::Int64), {1})})};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return {g.op("Unsqueeze", {g.input(0), g.reshape(g.cast(g.input(1), DataType::Int64), {1})})};
   }
 };
 
 /// QLinearConv or MaxPool on bytes, perhaps with the channels last.
-struct ByteWindow final : Composite {
+struct ByteWindow final : FunctionOp {
   ByteWindow(NodeReader& node, bool is_pool)
       : plain(is_pool ? "MaxPool" : "QLinearConv", window_attributes(node)),
         channels_last(is_pool || node.flag("channels_last")) {}
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    if (!channels_last) return plain.expand(r);
-    require(Recipe::rank_of(r.input(0)) >= 3, ErrorCode::InvalidArgument, "input 0 must have a rank of at least 3");
-    Recipe::Integers there(Recipe::rank_of(r.input(0)));
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    if (!channels_last) return plain.expand(g);
+    require(GraphBuilder::rank_of(g.input(0)) >= 3, ErrorCode::InvalidArgument,
+            "input 0 must have a rank of at least 3");
+    GraphBuilder::Integers there(GraphBuilder::rank_of(g.input(0)));
     std::iota(there.begin(), there.end(), 0);
-    Recipe::Integers back = there;
+    GraphBuilder::Integers back = there;
     std::rotate(there.begin() + 1, there.end() - 1, there.end());
     std::rotate(back.begin() + 1, back.begin() + 2, back.end());
-    std::vector<Edge*> inputs = {r.transpose(r.input(0), there)};
-    for (size_t i = 1; i < r.node().inputs().size(); ++i) inputs.push_back(r.input(i));
-    return {r.transpose(r.op(plain.op_type, std::move(inputs), plain.attributes), back)};
+    std::vector<Edge*> inputs = {g.transpose(g.input(0), there)};
+    for (size_t i = 1; i < g.node().inputs().size(); ++i) inputs.push_back(g.input(i));
+    return {g.transpose(g.op(plain.op_type, std::move(inputs), plain.attributes), back)};
   }
 
   Forerunner plain;
   bool channels_last;
 };
 
-struct MatMulInteger16 final : Composite {
+struct MatMulInteger16 final : FunctionOp {
   void declare_types(Inference& node) const override { node.set_type(0, DataType::Int32); }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    return {r.op("MatMul", {r.cast(r.input(0), DataType::Int32), r.cast(r.input(1), DataType::Int32)})};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return {g.op("MatMul", {g.cast(g.input(0), DataType::Int32), g.cast(g.input(1), DataType::Int32)})};
   }
 };
 

@@ -1,64 +1,64 @@
 // The gates that onnxruntime fuses round a linear attention.
 #include "base/error.h"
-#include "ops/attention_steps.h"
+#include "ops/attention/attention_steps.h"
 #include "ops/registry.h"
 
 namespace turnout {
 namespace {
 
 /// Inputs: x, the scale of one head, and the gate.
-struct GatedRmsNorm final : Composite {
+struct GatedRmsNorm final : FunctionOp {
   explicit GatedRmsNorm(NodeReader& node)
       : epsilon(node.real("epsilon", 1e-5F)),
         is_sigmoid(node.choice<int>("activation", {"silu", "swish", "sigmoid"}) == 2) {}
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    const int64_t depth = known_size(r.input(1), 0);
-    const int64_t hidden = known_size(r.input(0), -1);
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    const int64_t depth = known_size(g.input(1), 0);
+    const int64_t hidden = known_size(g.input(0), -1);
     require(depth > 0 && hidden % depth == 0, ErrorCode::InvalidArgument,
             "a hidden size of {} cannot be split into heads of {}", hidden, depth);
-    Edge* heads = r.reshape(r.widened(r.input(0)), {-1, depth});
-    Edge* normal = r.op("RMSNormalization", {heads, r.widened(r.input(1))}, {{"epsilon", epsilon}});
-    Edge* gate = r.op(is_sigmoid ? "Sigmoid" : "Swish", {r.widened(r.input(2))});
-    return {r.cast(r.op("Mul", {r.reshape_to(normal, {r.op("Shape", {r.input(0)})}), gate}), r.input(0)->fact.type)};
+    Edge* heads = g.reshape(g.widened(g.input(0)), {-1, depth});
+    Edge* normal = g.op("RMSNormalization", {heads, g.widened(g.input(1))}, {{"epsilon", epsilon}});
+    Edge* gate = g.op(is_sigmoid ? "Sigmoid" : "Swish", {g.widened(g.input(2))});
+    return {g.cast(g.op("Mul", {g.reshape_to(normal, {g.op("Shape", {g.input(0)})}), gate}), g.input(0)->fact.type)};
   }
 
   float epsilon;
   bool is_sigmoid;
 };
 
-struct GatedAdd final : Composite {
+struct GatedAdd final : FunctionOp {
   explicit GatedAdd(NodeReader& node) {
     require(!node.has_input(3), ErrorCode::NotImplemented, "gate_weight is not supported");
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    return {r.op("Add", {r.input(0), r.op("Mul", {r.input(1), r.input(2)})})};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return {g.op("Add", {g.input(0), g.op("Mul", {g.input(1), g.input(2)})})};
   }
 };
 
 /// An input, if there is one, takes the place of alpha.
-struct ScaledSilu final : Composite {
+struct ScaledSilu final : FunctionOp {
   explicit ScaledSilu(NodeReader& node) : alpha(node.real("alpha", 1)) {}
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    Edge* x = r.widened(r.input(0));
-    Edge* scale = r.cast(r.input(1) != nullptr ? r.reshape(r.input(1), {}) : r.real(alpha), x->fact.type);
-    return {r.op("Swish", {r.cast(r.op("Mul", {x, scale}), r.input(0)->fact.type)})};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    Edge* x = g.widened(g.input(0));
+    Edge* scale = g.cast(g.input(1) != nullptr ? g.reshape(g.input(1), {}) : g.real(alpha), x->fact.type);
+    return {g.op("Swish", {g.cast(g.op("Mul", {x, scale}), g.input(0)->fact.type)})};
   }
 
   float alpha;
 };
 
 /// Inputs: the decay's projection, its bias and its scale, and optionally the projection of the update's rate.
-struct LinearAttentionGate final : Composite {
+struct LinearAttentionGate final : FunctionOp {
   explicit LinearAttentionGate(NodeReader& node) {
     require(node.has_input(3) || !node.has_output(1), ErrorCode::InvalidGraph, "the output beta needs the input b");
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    Edge* decay = r.op("Mul", {r.op("Softplus", {r.op("Add", {r.widened(r.input(0)), r.input(1)})}), r.input(2)});
-    return {r.cast(decay, r.input(0)->fact.type), r.wants_output(1) ? r.op("Sigmoid", {r.input(3)}) : nullptr};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    Edge* decay = g.op("Mul", {g.op("Softplus", {g.op("Add", {g.widened(g.input(0)), g.input(1)})}), g.input(2)});
+    return {g.cast(decay, g.input(0)->fact.type), g.wants_output(1) ? g.op("Sigmoid", {g.input(3)}) : nullptr};
   }
 };
 

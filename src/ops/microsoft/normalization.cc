@@ -1,6 +1,6 @@
 // onnxruntime's normalisations, with what it fuses in front of them.
 #include "base/error.h"
-#include "ops/attention_steps.h"
+#include "ops/attention/attention_steps.h"
 #include "ops/registry.h"
 
 namespace turnout {
@@ -8,15 +8,15 @@ namespace {
 
 constexpr float kBertEpsilon = 1e-12F;
 
-Edge* inverse_root_mean_square(Recipe& r, Edge* x, int64_t axis, float epsilon) {
-  Recipe::Integers axes;
-  for (int64_t each = axis < 0 ? axis : axis - Recipe::rank_of(x); each < 0; ++each) axes.push_back(each);
-  x = r.widened(x);
-  Edge* mean = r.op("ReduceMean", {r.op("Mul", {x, x}), r.integers(axes)});
-  return r.op("Reciprocal", {r.op("Sqrt", {r.op("Add", {mean, r.real_like(epsilon, x)})})});
+Edge* inverse_root_mean_square(GraphBuilder& g, Edge* x, int64_t axis, float epsilon) {
+  GraphBuilder::Integers axes;
+  for (int64_t each = axis < 0 ? axis : axis - GraphBuilder::rank_of(x); each < 0; ++each) axes.push_back(each);
+  x = g.widened(x);
+  Edge* mean = g.op("ReduceMean", {g.op("Mul", {x, x}), g.integers(axes)});
+  return g.op("Reciprocal", {g.op("Sqrt", {g.op("Add", {mean, g.real_like(epsilon, x)})})});
 }
 
-struct SimplifiedLayerNormalization final : Composite {
+struct SimplifiedLayerNormalization final : FunctionOp {
   explicit SimplifiedLayerNormalization(NodeReader& node)
       : axis(node.integer("axis", -1)), epsilon(node.real("epsilon", 1e-5F)) {}
 
@@ -24,10 +24,10 @@ struct SimplifiedLayerNormalization final : Composite {
     if (node.type(0) != DataType::Float64) node.set_type(1, DataType::Float32);
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    if (r.wants_output(1)) normalize_axis(axis, Recipe::rank_of(r.input(0)));
-    return {r.op("RMSNormalization", {r.input(0), r.input(1)}, {{"axis", axis}, {"epsilon", epsilon}}),
-            r.wants_output(1) ? inverse_root_mean_square(r, r.input(0), axis, epsilon) : nullptr};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    if (g.wants_output(1)) normalize_axis(axis, GraphBuilder::rank_of(g.input(0)));
+    return {g.op("RMSNormalization", {g.input(0), g.input(1)}, {{"axis", axis}, {"epsilon", epsilon}}),
+            g.wants_output(1) ? inverse_root_mean_square(g, g.input(0), axis, epsilon) : nullptr};
   }
 
   int64_t axis;
@@ -35,24 +35,24 @@ struct SimplifiedLayerNormalization final : Composite {
 };
 
 /// Inputs: data, skip, scale, a shift unless it is simplified, and a bias. The last output is what was normalised.
-struct SkipNormalization final : Composite {
+struct SkipNormalization final : FunctionOp {
   SkipNormalization(NodeReader& node, bool is_simplified)
       : epsilon(node.real("epsilon", kBertEpsilon)), is_simplified(is_simplified) {}
 
-  std::vector<Edge*> expand(Recipe& r) const override {
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
     // The bias goes first, where the product in front can take it.
-    Edge* sum = r.op("Add", {sum_of(r, r.input(0), r.input(is_simplified ? 3 : 4)), r.input(1)});
-    const bool wants_statistics = r.wants_output(1) || r.wants_output(2);
+    Edge* sum = g.op("Add", {sum_of(g, g.input(0), g.input(is_simplified ? 3 : 4)), g.input(1)});
+    const bool wants_statistics = g.wants_output(1) || g.wants_output(2);
     std::vector<Edge*> results;
     if (is_simplified) {
-      results = {r.op("RMSNormalization", {sum, r.input(2)}, {{"epsilon", epsilon}})};
+      results = {g.op("RMSNormalization", {sum, g.input(2)}, {{"epsilon", epsilon}})};
       if (wants_statistics) {
-        Edge* inverse = inverse_root_mean_square(r, sum, -1, epsilon);
-        results.insert(results.end(), {r.op("ConstantOfShape", {r.op("Shape", {inverse})}), inverse});
+        Edge* inverse = inverse_root_mean_square(g, sum, -1, epsilon);
+        results.insert(results.end(), {g.op("ConstantOfShape", {g.op("Shape", {inverse})}), inverse});
       }
     } else {
       results =
-          r.ops(wants_statistics ? 3 : 1, "LayerNormalization", {sum, r.input(2), r.input(3)}, {{"epsilon", epsilon}});
+          g.ops(wants_statistics ? 3 : 1, "LayerNormalization", {sum, g.input(2), g.input(3)}, {{"epsilon", epsilon}});
     }
     results.resize(3);
     results.push_back(sum);
@@ -63,7 +63,7 @@ struct SkipNormalization final : Composite {
   bool is_simplified;
 };
 
-struct EmbedLayerNormalization final : Composite {
+struct EmbedLayerNormalization final : FunctionOp {
   enum Input : size_t { Words, Segments, WordTable, PositionTable, SegmentTable, Scale, Shift, Mask, Positions };
 
   explicit EmbedLayerNormalization(NodeReader& node) : epsilon(node.real("epsilon", kBertEpsilon)) {
@@ -74,27 +74,27 @@ struct EmbedLayerNormalization final : Composite {
   }
 
   /// The number of ones in each row of the mask.
-  static Edge* lengths(Recipe& r) {
-    if (r.input(Mask) == nullptr)
-      return r.op("Expand", {r.constant(make_scalar<int32_t>(0)), r.size_of(r.input(Words), 0)});
-    Edge* is_word = r.op("Equal", {r.input(Mask), r.real_like(1, r.input(Mask))});
-    return r.op("ReduceSum", {r.cast(is_word, DataType::Int32), r.integers({1})}, {{"keepdims", 0}});
+  static Edge* lengths(GraphBuilder& g) {
+    if (g.input(Mask) == nullptr)
+      return g.op("Expand", {g.constant(make_scalar<int32_t>(0)), g.size_of(g.input(Words), 0)});
+    Edge* is_word = g.op("Equal", {g.input(Mask), g.real_like(1, g.input(Mask))});
+    return g.op("ReduceSum", {g.cast(is_word, DataType::Int32), g.integers({1})}, {{"keepdims", 0}});
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    Edge* positions = r.input(Positions) != nullptr ? r.input(Positions) : r.count_to(r.size_of(r.input(Words), 1));
-    Edge* sum = r.op("Add", {r.op("Gather", {r.input(WordTable), r.input(Words)}),
-                             r.op("Gather", {r.input(PositionTable), positions})});
-    if (r.input(Segments) != nullptr)
-      sum = r.op("Add", {sum, r.op("Gather", {r.input(SegmentTable), r.input(Segments)})});
-    return {r.op("LayerNormalization", {sum, r.input(Scale), r.input(Shift)}, {{"epsilon", epsilon}}), lengths(r), sum};
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    Edge* positions = g.input(Positions) != nullptr ? g.input(Positions) : g.count_to(g.size_of(g.input(Words), 1));
+    Edge* sum = g.op("Add", {g.op("Gather", {g.input(WordTable), g.input(Words)}),
+                             g.op("Gather", {g.input(PositionTable), positions})});
+    if (g.input(Segments) != nullptr)
+      sum = g.op("Add", {sum, g.op("Gather", {g.input(SegmentTable), g.input(Segments)})});
+    return {g.op("LayerNormalization", {sum, g.input(Scale), g.input(Shift)}, {{"epsilon", epsilon}}), lengths(g), sum};
   }
 
   float epsilon;
 };
 
 /// Each table has a scale and a zero point. Only the rows that are asked for are dequantised.
-struct QEmbedLayerNormalization final : Composite {
+struct QEmbedLayerNormalization final : FunctionOp {
   using Plain = EmbedLayerNormalization;
   static constexpr size_t kToScale = 6;
   static constexpr size_t kToZeroPoint = 11;
@@ -111,18 +111,18 @@ struct QEmbedLayerNormalization final : Composite {
     node.set_type(1, DataType::Int32);
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    const auto real = [&r](size_t table, Edge* rows) {
-      Edge* levels = rows != nullptr ? r.op("Gather", {r.input(table), rows}) : r.input(table);
-      return r.op("DequantizeLinear", {levels, r.input(table + kToScale), r.input(table + kToZeroPoint)});
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    const auto real = [&g](size_t table, Edge* rows) {
+      Edge* levels = rows != nullptr ? g.op("Gather", {g.input(table), rows}) : g.input(table);
+      return g.op("DequantizeLinear", {levels, g.input(table + kToScale), g.input(table + kToZeroPoint)});
     };
-    Edge* words = r.input(Plain::Words);
+    Edge* words = g.input(Plain::Words);
     Edge* sum =
-        r.op("Add", {real(Plain::WordTable, words), real(Plain::PositionTable, r.count_to(r.size_of(words, 1)))});
-    if (Edge* segments = r.input(Plain::Segments)) sum = r.op("Add", {sum, real(Plain::SegmentTable, segments)});
-    return {r.op("LayerNormalization", {sum, real(Plain::Scale, nullptr), real(Plain::Shift, nullptr)},
+        g.op("Add", {real(Plain::WordTable, words), real(Plain::PositionTable, g.count_to(g.size_of(words, 1)))});
+    if (Edge* segments = g.input(Plain::Segments)) sum = g.op("Add", {sum, real(Plain::SegmentTable, segments)});
+    return {g.op("LayerNormalization", {sum, real(Plain::Scale, nullptr), real(Plain::Shift, nullptr)},
                  {{"epsilon", plain.epsilon}}),
-            Plain::lengths(r)};
+            Plain::lengths(g)};
   }
 
   Plain plain;

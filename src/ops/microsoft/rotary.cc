@@ -1,35 +1,35 @@
 // onnxruntime's RotaryEmbedding, and its form for the three positions of an image's tokens.
 #include "base/error.h"
-#include "ops/attention_steps.h"
+#include "ops/attention/attention_steps.h"
 #include "ops/registry.h"
 
 namespace turnout {
 namespace {
 
 /// Inputs: x, positions, and the tables of cosines and sines.
-struct CachedRotaryEmbedding : Composite {
+struct CachedRotaryEmbedding : FunctionOp {
   explicit CachedRotaryEmbedding(NodeReader& node)
       : heads(node.integer("num_heads", 0)),
         rotated(node.integer("rotary_embedding_dim", 0)),
         is_interleaved(node.flag("interleaved")) {}
 
   /// `x` is [batch, heads, length, depth].
-  virtual Edge* rotate(Recipe& r, Edge* x, int64_t pairs) const {
-    Edge* positions = r.input(1);
+  virtual Edge* rotate(GraphBuilder& g, Edge* x, int64_t pairs) const {
+    Edge* positions = g.input(1);
     // One number is where every row starts.
-    if (Recipe::rank_of(positions) < 2)
-      positions = r.unsqueeze(r.op("Add", {r.count_to(r.size_of(x, 2)), positions}), {0});
-    return rotate_by_position(r, x, positions, r.input(2), r.input(3), pairs, is_interleaved);
+    if (GraphBuilder::rank_of(positions) < 2)
+      positions = g.unsqueeze(g.op("Add", {g.count_to(g.size_of(x, 2)), positions}), {0});
+    return rotate_by_position(g, x, positions, g.input(2), g.input(3), pairs, is_interleaved);
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    Edge* x = r.input(0);
-    const bool is_merged = Recipe::rank_of(x) == 3;
-    const int64_t pairs = rotated != 0 ? rotated / 2 : known_size(r.input(2), 1);
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    Edge* x = g.input(0);
+    const bool is_merged = GraphBuilder::rank_of(x) == 3;
+    const int64_t pairs = rotated != 0 ? rotated / 2 : known_size(g.input(2), 1);
     require(pairs > 0, ErrorCode::InvalidArgument, "there is nothing to rotate");
-    if (is_merged) x = split_heads(r, x, heads != 0 ? heads : known_size(x, 2) / 2 / pairs);
-    x = rotate(r, x, pairs);
-    return {is_merged ? merge_heads(r, x) : x};
+    if (is_merged) x = split_heads(g, x, heads != 0 ? heads : known_size(x, 2) / 2 / pairs);
+    x = rotate(g, x, pairs);
+    return {is_merged ? merge_heads(g, x) : x};
   }
 
   int64_t heads;
@@ -49,25 +49,25 @@ struct MultimodalRotaryEmbedding final : CachedRotaryEmbedding {
             "mrope_section must hold three sizes");
   }
 
-  Edge* rotate(Recipe& r, Edge* x, int64_t pairs) const override {
+  Edge* rotate(GraphBuilder& g, Edge* x, int64_t pairs) const override {
     require(sections[0] + sections[1] + sections[2] == pairs, ErrorCode::InvalidArgument,
             "mrope_section must add up to the {} pairs that are rotated", pairs);
-    require(Recipe::rank_of(r.input(1)) == 3 && !provably_differ(Recipe::shape_of(r.input(1))[0], 3),
+    require(GraphBuilder::rank_of(g.input(1)) == 3 && !provably_differ(GraphBuilder::shape_of(g.input(1))[0], 3),
             ErrorCode::InvalidArgument, "the positions must be [3, batch, length]");
-    Edge* pair = r.count_to(r.integer(pairs));
+    Edge* pair = g.count_to(g.integer(pairs));
     const auto follows = [&](int64_t stream) {
-      if (!alternates) return r.op("GreaterOrEqual", {pair, r.integer(sections[0] + (stream == 2 ? sections[1] : 0))});
-      return r.op("And", {r.op("Equal", {r.op("Mod", {pair, r.integer(3)}), r.integer(stream)}),
-                          r.op("Less", {pair, r.integer(3 * sections[stream])})});
+      if (!alternates) return g.op("GreaterOrEqual", {pair, g.integer(sections[0] + (stream == 2 ? sections[1] : 0))});
+      return g.op("And", {g.op("Equal", {g.op("Mod", {pair, g.integer(3)}), g.integer(stream)}),
+                          g.op("Less", {pair, g.integer(3 * sections[stream])})});
     };
     const auto mixed = [&](Edge* table) {
-      Edge* rows = r.slice(r.op("Gather", {table, r.input(1)}), -1, 0, pairs);
-      Edge* result = r.op("Gather", {rows, r.integer(0)});
+      Edge* rows = g.slice(g.op("Gather", {table, g.input(1)}), -1, 0, pairs);
+      Edge* result = g.op("Gather", {rows, g.integer(0)});
       for (const int64_t stream : {1, 2})
-        result = r.op("Where", {follows(stream), r.op("Gather", {rows, r.integer(stream)}), result});
-      return r.unsqueeze(scale != 1 ? r.op("Mul", {result, r.real_like(scale, result)}) : result, {1});
+        result = g.op("Where", {follows(stream), g.op("Gather", {rows, g.integer(stream)}), result});
+      return g.unsqueeze(scale != 1 ? g.op("Mul", {result, g.real_like(scale, result)}) : result, {1});
     };
-    return rotate_pairs(r, x, mixed(r.input(2)), mixed(r.input(3)), pairs, is_interleaved);
+    return rotate_pairs(g, x, mixed(g.input(2)), mixed(g.input(3)), pairs, is_interleaved);
   }
 
   std::vector<int64_t> sections;

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "ops/checks.h"
-#include "ops/convert.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
 #include "ops/ml/scores.h"
 #include "ops/registry.h"
 

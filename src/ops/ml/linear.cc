@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "ops/attention_steps.h"
+#include "ops/attention/attention_steps.h"
 #include "ops/ml/scores.h"
 #include "ops/registry.h"
 
@@ -7,18 +7,18 @@ namespace turnout {
 namespace ml {
 namespace {
 
-struct Linear : Composite {
+struct Linear : FunctionOp {
   explicit Linear(NodeReader& node)
       : coefficients(make_vector(node.reals("coefficients"))),
         intercepts(make_vector(node.reals("intercepts"))),
         transform(read_post_transform(node)) {}
 
-  Edge* score(Recipe& r, int64_t targets) const {
+  Edge* score(GraphBuilder& g, int64_t targets) const {
     require(targets > 0 && coefficients.size() % targets == 0, ErrorCode::InvalidGraph,
             "{} coefficients cannot be those of {} targets", coefficients.size(), targets);
-    Edge* x = r.op("Flatten", {r.cast(r.input(0), DataType::Float32)}, {{"axis", -1}});
-    Edge* weights = r.constant(reshaped(coefficients, {targets, coefficients.size() / targets}));
-    return r.op("Gemm", {x, weights, intercepts.size() != 0 ? r.constant(intercepts) : nullptr}, {{"transB", 1}});
+    Edge* x = g.op("Flatten", {g.cast(g.input(0), DataType::Float32)}, {{"axis", -1}});
+    Edge* weights = g.constant(reshaped(coefficients, {targets, coefficients.size() / targets}));
+    return g.op("Gemm", {x, weights, intercepts.size() != 0 ? g.constant(intercepts) : nullptr}, {{"transB", 1}});
   }
 
   Tensor coefficients;
@@ -29,7 +29,9 @@ struct Linear : Composite {
 struct LinearRegressor final : Linear {
   explicit LinearRegressor(NodeReader& node) : Linear(node), targets(node.integer("targets", 1)) {}
 
-  std::vector<Edge*> expand(Recipe& r) const override { return {post_transform(transform, r, score(r, targets))}; }
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    return {post_transform(transform, g, score(g, targets))};
+  }
 
   int64_t targets;
 };
@@ -42,14 +44,14 @@ struct LinearClassifier final : Linear {
     node.set_type(1, DataType::Float32);
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
     const int64_t targets = intercepts.size() != 0
                                 ? intercepts.size()
-                                : coefficients.size() / std::max<int64_t>(1, known_size(r.input(0), -1));
-    Edge* scores = score(r, targets);
-    if (targets == 1 && labels.size() == 2) scores = r.concat({r.op("Neg", {scores}), scores}, 1);
-    Edge* best = r.op("ArgMax", {scores}, {{"axis", 1}, {"keepdims", 0}});
-    return {r.op("Gather", {r.constant(labels), best}), post_transform(transform, r, scores)};
+                                : coefficients.size() / std::max<int64_t>(1, known_size(g.input(0), -1));
+    Edge* scores = score(g, targets);
+    if (targets == 1 && labels.size() == 2) scores = g.concat({g.op("Neg", {scores}), scores}, 1);
+    Edge* best = g.op("ArgMax", {scores}, {{"axis", 1}, {"keepdims", 0}});
+    return {g.op("Gather", {g.constant(labels), best}), post_transform(transform, g, scores)};
   }
 
   Tensor labels;

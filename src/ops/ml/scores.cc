@@ -5,8 +5,8 @@
 #include <cstring>
 #include <numbers>
 
-#include "ops/checks.h"
-#include "ops/convert.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
 
 namespace turnout::ml {
 namespace {
@@ -24,13 +24,13 @@ double probit(double probability) {
   return std::copysign(std::sqrt(2 * (std::sqrt(middle * middle - logarithm / kWinitzki) - middle)), x);
 }
 
-Edge* probit(Recipe& r, Edge* probability) {
-  const auto times = [&](Edge* y, double factor) { return r.op("Mul", {y, r.real(static_cast<float>(factor))}); };
-  Edge* x = r.op("Sub", {times(probability, 2), r.real(1)});
-  Edge* logarithm = r.op("Log", {r.op("Sub", {r.real(1), r.op("Mul", {x, x})})});
-  Edge* middle = r.op("Add", {times(logarithm, 0.5), r.real(static_cast<float>(kWinitzkiOffset))});
-  Edge* root = r.op("Sqrt", {r.op("Sub", {r.op("Mul", {middle, middle}), times(logarithm, 1 / kWinitzki)})});
-  return r.op("Mul", {r.op("Sign", {x}), r.op("Sqrt", {times(r.op("Sub", {root, middle}), 2)})});
+Edge* probit(GraphBuilder& g, Edge* probability) {
+  const auto times = [&](Edge* y, double factor) { return g.op("Mul", {y, g.real(static_cast<float>(factor))}); };
+  Edge* x = g.op("Sub", {times(probability, 2), g.real(1)});
+  Edge* logarithm = g.op("Log", {g.op("Sub", {g.real(1), g.op("Mul", {x, x})})});
+  Edge* middle = g.op("Add", {times(logarithm, 0.5), g.real(static_cast<float>(kWinitzkiOffset))});
+  Edge* root = g.op("Sqrt", {g.op("Sub", {g.op("Mul", {middle, middle}), times(logarithm, 1 / kWinitzki)})});
+  return g.op("Mul", {g.op("Sign", {x}), g.op("Sqrt", {times(g.op("Sub", {root, middle}), 2)})});
 }
 
 }  // namespace
@@ -55,13 +55,13 @@ void post_transform(PostTransform transform, std::span<double> scores) {
   for (double& score : scores) score /= sum;
 }
 
-Edge* post_transform(PostTransform transform, Recipe& r, Edge* scores) {
+Edge* post_transform(PostTransform transform, GraphBuilder& g, Edge* scores) {
   if (transform == PostTransform::None) return scores;
-  if (transform == PostTransform::Logistic) return r.op("Sigmoid", {scores});
-  if (transform == PostTransform::Probit) return probit(r, scores);
+  if (transform == PostTransform::Logistic) return g.op("Sigmoid", {scores});
+  if (transform == PostTransform::Probit) return probit(g, scores);
   if (transform == PostTransform::SoftmaxZero)
-    scores = r.op("Where", {r.op("Greater", {r.op("Abs", {scores}), r.real(kNearZero)}), scores, r.real(-INFINITY)});
-  return r.op("Softmax", {scores});
+    scores = g.op("Where", {g.op("Greater", {g.op("Abs", {scores}), g.real(kNearZero)}), scores, g.real(-INFINITY)});
+  return g.op("Softmax", {scores});
 }
 
 Tensor read_labels(const NodeReader& node, std::string_view integer_attribute) {

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "ops/graph_builder.h"
 #include "ops/node_reader.h"
-#include "ops/recipe.h"
 
 // What the predictors of ai.onnx.ml share: their input, their labels, and what they do to a row of scores.
 namespace turnout::ml {
@@ -14,7 +14,7 @@ PostTransform read_post_transform(const NodeReader& node);
 
 void post_transform(PostTransform transform, std::span<double> scores);
 /// On the last axis.
-Edge* post_transform(PostTransform transform, Recipe& r, Edge* scores);
+Edge* post_transform(PostTransform transform, GraphBuilder& g, Edge* scores);
 
 /// A vector of strings or of int64, which is not empty.
 Tensor read_labels(const NodeReader& node, std::string_view integer_attribute);

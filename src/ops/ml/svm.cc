@@ -4,9 +4,9 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "ops/common/rowwise.h"
 #include "ops/ml/scores.h"
 #include "ops/registry.h"
-#include "ops/rowwise.h"
 
 namespace turnout {
 namespace ml {

@@ -4,12 +4,12 @@
 #include <set>
 
 #include "base/arithmetic.h"
-#include "ops/checks.h"
-#include "ops/convert.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
+#include "ops/common/rowwise.h"
 #include "ops/ml/forest.h"
 #include "ops/ml/scores.h"
 #include "ops/registry.h"
-#include "ops/rowwise.h"
 
 namespace turnout {
 namespace ml {

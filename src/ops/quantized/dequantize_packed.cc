@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "ops/checks.h"
-#include "ops/convert.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
 #include "ops/quantized/gguf_blocks.h"
 #include "ops/registry.h"
 

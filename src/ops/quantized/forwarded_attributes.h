@@ -8,7 +8,7 @@
 
 namespace turnout {
 
-/// Adds those of the attributes that the node has, read by `read`, for a recipe to hand on to one of its steps.
+/// Adds those of the attributes that the node has, read by `read`, for an expansion to hand on to one of its steps.
 template <typename Read>
 void forward_attributes(const NodeReader& node, std::initializer_list<const char*> names, const Read& read,
                         PlainAttributes& attributes) {

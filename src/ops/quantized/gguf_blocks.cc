@@ -4,7 +4,7 @@
 #include <cstring>
 #include <limits>
 
-#include "ops/narrow.h"
+#include "ops/common/narrow.h"
 
 namespace turnout {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "ops/broadcast.h"
-#include "ops/checks.h"
-#include "ops/convert.h"
-#include "ops/matmul.h"
+#include "ops/common/broadcast.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
+#include "ops/math/matmul.h"
 #include "ops/registry.h"
 #include "tensor/narrow_types.h"
 

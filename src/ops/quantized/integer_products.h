@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/convolution.h"
+#include "ops/nn/convolution.h"
 #include "ops/operator.h"
 
 namespace turnout {

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
-#include "ops/checks.h"
-#include "ops/convert.h"
-#include "ops/copy.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
+#include "ops/common/copy.h"
 #include "ops/registry.h"
 
 namespace turnout {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ops/narrow.h"
+#include "ops/common/narrow.h"
 #include "ops/operator.h"
 
 namespace turnout {

@@ -1,6 +1,6 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "ops/recipe.h"
+#include "ops/graph_builder.h"
 #include "ops/registry.h"
 
 namespace turnout {
@@ -20,7 +20,7 @@ std::vector<float> bnb_code_book(bool is_normal_float) {
 }
 
 /// Inputs: x, the codes of an [N, K] matrix with the first of two in a byte's high bits, and each block's scale.
-struct MatMulBnb4 final : Composite {
+struct MatMulBnb4 final : FunctionOp {
   explicit MatMulBnb4(NodeReader& node)
       : depth(node.integer("K")),
         columns(node.integer("N")),
@@ -33,24 +33,24 @@ struct MatMulBnb4 final : Composite {
             quant_type);
   }
 
-  std::vector<Edge*> expand(Recipe& r) const override {
-    require(r.input(1)->fact.type == DataType::UInt8, ErrorCode::InvalidGraph, "the weights must be packed in uint8");
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    require(g.input(1)->fact.type == DataType::UInt8, ErrorCode::InvalidGraph, "the weights must be packed in uint8");
     const int64_t count = checked_multiply(depth, columns);
     const int64_t blocks = divide_up(count, block_size);
-    require_equal(product(Recipe::shape_of(r.input(1))), divide_up(count, 2),
+    require_equal(product(GraphBuilder::shape_of(g.input(1))), divide_up(count, 2),
                   "the bytes given and those of N * K codes");
-    require_equal(product(Recipe::shape_of(r.input(2))), blocks, "the numbers of scales and of blocks");
+    require_equal(product(GraphBuilder::shape_of(g.input(2))), blocks, "the numbers of scales and of blocks");
     const std::vector<float> book = bnb_code_book(quant_type == 1);
     std::vector<float> pairs;
     for (size_t byte = 0; byte < 256; ++byte) pairs.insert(pairs.end(), {book[byte >> 4], book[byte & 15]});
-    Edge* table = r.reshape(r.constant(make_vector(pairs)), {256, 2});
-    Edge* levels = r.reshape(r.op("Gather", {table, r.cast(r.input(1), DataType::Int32)}), {-1});
+    Edge* table = g.reshape(g.constant(make_vector(pairs)), {256, 2});
+    Edge* levels = g.reshape(g.op("Gather", {table, g.cast(g.input(1), DataType::Int32)}), {-1});
     const int64_t lacking = checked_multiply(blocks, block_size) - 2 * divide_up(count, 2);
-    if (lacking != 0) levels = r.op("Pad", {levels, r.integers({0, lacking})});
-    Edge* scales = r.reshape(r.cast(r.input(2), DataType::Float32), {blocks, 1});
-    Edge* weights = r.reshape(r.op("Mul", {r.reshape(levels, {blocks, block_size}), scales}), {-1});
-    weights = r.cast(r.reshape(r.slice(weights, 0, 0, count), {columns, depth}), r.input(0)->fact.type);
-    return {r.op("MatMul", {r.input(0), transposes ? r.transpose(weights, {1, 0}) : weights})};
+    if (lacking != 0) levels = g.op("Pad", {levels, g.integers({0, lacking})});
+    Edge* scales = g.reshape(g.cast(g.input(2), DataType::Float32), {blocks, 1});
+    Edge* weights = g.reshape(g.op("Mul", {g.reshape(levels, {blocks, block_size}), scales}), {-1});
+    weights = g.cast(g.reshape(g.slice(weights, 0, 0, count), {columns, depth}), g.input(0)->fact.type);
+    return {g.op("MatMul", {g.input(0), transposes ? g.transpose(weights, {1, 0}) : weights})};
   }
 
   int64_t depth;

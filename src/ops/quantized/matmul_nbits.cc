@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "base/arithmetic.h"
-#include "ops/checks.h"
-#include "ops/convert.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
 #include "ops/registry.h"
 #include "tensor/narrow_types.h"
 

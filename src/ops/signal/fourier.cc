@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "ops/checks.h"
-#include "ops/convert.h"
-#include "ops/copy.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
+#include "ops/common/copy.h"
 #include "ops/registry.h"
 #include "ops/signal/fft.h"
 

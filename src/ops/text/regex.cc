@@ -9,7 +9,7 @@ namespace turnout {
 namespace {
 
 // Repetitions inside repetitions multiply.
-constexpr size_t kMostRegexCost = 1'000'000;
+constexpr size_t kMaxRegexCost = 1'000'000;
 
 bool is_word_byte(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
@@ -42,7 +42,7 @@ int32_t Regex::add(State state) {
 
 int32_t Regex::compile(const RegexTerm& term, int32_t next) {
   cost_ += 1 + term.characters.size();
-  require(cost_ <= kMostRegexCost, ErrorCode::InvalidGraph, "the pattern is too large");
+  require(cost_ <= kMaxRegexCost, ErrorCode::InvalidGraph, "the pattern is too large");
   const auto fork = [&](int32_t one, int32_t other) { return add({State::Kind::Fork, one, other}); };
   switch (term.kind) {
     case RegexTerm::Kind::Character:

@@ -12,7 +12,7 @@ namespace turnout {
 namespace {
 
 constexpr int kDeepestGroup = 200;
-constexpr int kMostRepeats = 1000;
+constexpr int kMaxRepeats = 1000;
 constexpr char32_t kLastCasedCharacter = 0x1E943;
 
 /// Each class lists the ends of its ranges.
@@ -251,7 +251,7 @@ class RegexParser {
     if (const std::optional<int> least = skip("{") ? number(10, 9) : std::nullopt) {
       const int most = skip(",") ? number(10, 9).value_or(RegexTerm::kUnbounded) : *least;
       if (skip("}")) {
-        expect(std::max(*least, most) <= kMostRepeats && (most == RegexTerm::kUnbounded || *least <= most),
+        expect(std::max(*least, most) <= kMaxRepeats && (most == RegexTerm::kUnbounded || *least <= most),
                "a count is out of range");
         return repeat(*least, most);
       }

@@ -2,8 +2,8 @@
 #include <unordered_set>
 
 #include "base/memory_budget.h"
-#include "ops/broadcast.h"
-#include "ops/checks.h"
+#include "ops/common/broadcast.h"
+#include "ops/common/checks.h"
 #include "ops/registry.h"
 #include "ops/text/regex.h"
 #include "ops/text/unicode.h"

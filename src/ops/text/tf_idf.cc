@@ -2,7 +2,7 @@
 #include <unordered_map>
 
 #include "base/arithmetic.h"
-#include "ops/checks.h"
+#include "ops/common/checks.h"
 #include "ops/registry.h"
 
 namespace turnout {

@@ -23,7 +23,7 @@ bool has_mapping(char32_t character) {
 }  // namespace
 
 char32_t take_character(std::string_view& text) {
-  constexpr char32_t kLeastOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
+  constexpr char32_t kMinOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
   const auto lead = static_cast<unsigned char>(text.front());
   text.remove_prefix(1);
   if (lead < 0x80) return lead;
@@ -35,7 +35,7 @@ char32_t take_character(std::string_view& text) {
     if ((byte & 0xC0) != 0x80) return stray;
     character = character << 6 | (byte & 0x3F);
   }
-  if (character < kLeastOfLength[length] || character > kLastCodePoint) return stray;
+  if (character < kMinOfLength[length] || character > kLastCodePoint) return stray;
   text.remove_prefix(length - 1);
   return character;
 }

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/checks.h"
-#include "ops/convert.h"
-#include "ops/copy.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
+#include "ops/common/copy.h"
+#include "ops/common/tracking.h"
 #include "ops/registry.h"
-#include "ops/tracking.h"
 #include "ops/vision/taps.h"
 
 namespace turnout {

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/checks.h"
-#include "ops/convert.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
+#include "ops/common/scalar_math.h"
 #include "ops/registry.h"
-#include "ops/scalar_math.h"
 #include "ops/vision/taps.h"
 
 namespace turnout {
@@ -21,7 +21,7 @@ const T* image_of_region(const Tensor& x, double image) {
 
 /// Inputs: x [N, C, H, W], regions as x1, y1, x2, y2, and the image of each.
 struct RoiAlign final : Operator {
-  static constexpr double kMostSamples = 1 << 16;
+  static constexpr double kMaxSamples = 1 << 16;
 
   explicit RoiAlign(NodeReader& node)
       : takes_max(node.choice<int>("mode", {"avg", "max"}) == 1),
@@ -50,7 +50,7 @@ struct RoiAlign final : Operator {
     const T step = (is_shifted ? length : std::max<T>(length, 1)) / static_cast<T>(bin_count);
     const double per_bin =
         sampling_ratio > 0 ? static_cast<double>(sampling_ratio) : std::max<double>(std::ceil(step), 0);
-    require(per_bin <= kMostSamples, ErrorCode::InvalidArgument, "a region from {} to {} needs too many samples", start,
+    require(per_bin <= kMaxSamples, ErrorCode::InvalidArgument, "a region from {} to {} needs too many samples", start,
             end);
     std::vector<AxisTaps> samples(bin_count * static_cast<int64_t>(per_bin));
     const auto extent = static_cast<double>(size);

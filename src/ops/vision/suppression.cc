@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/checks.h"
-#include "ops/convert.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
 #include "ops/registry.h"
 
 namespace turnout {

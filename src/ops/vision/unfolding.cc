@@ -1,11 +1,11 @@
 // Operators that put the contents of windows back into an image.
 
-#include "ops/checks.h"
-#include "ops/convert.h"
-#include "ops/copy.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
+#include "ops/common/copy.h"
+#include "ops/common/tracking.h"
+#include "ops/common/window.h"
 #include "ops/registry.h"
-#include "ops/tracking.h"
-#include "ops/window.h"
 
 namespace turnout {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "ops/convert.h"
-#include "ops/matmul.h"
+#include "ops/common/convert.h"
+#include "ops/math/matmul.h"
 #include "passes/match.h"
 
 namespace turnout {

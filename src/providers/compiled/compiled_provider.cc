@@ -15,9 +15,9 @@ namespace {
 class CompiledProgram final : public Program {
  public:
   CompiledProgram(Toolchain& toolchain, const Graph& graph, size_t cached_shapes)
-      : toolchain_(toolchain), schedule_(cut_into_stages(graph, toolchain.repertoire())) {
-    for (const Stage& stage : schedule_.stages) {
-      caches_.push_back(std::make_unique<ShapeCache>(toolchain, stage, cached_shapes));
+      : toolchain_(toolchain), schedule_(cut_into_subgraphs(graph, toolchain.supported_ops())) {
+    for (const Subgraph& subgraph : schedule_.subgraphs) {
+      caches_.push_back(std::make_unique<ShapeCache>(toolchain, subgraph, cached_shapes));
       caches_.back()->prepare();
     }
   }
@@ -30,12 +30,12 @@ class CompiledProgram final : public Program {
     std::vector<Tensor> slots = schedule_.slots;
     for (size_t i = 0; i < inputs.size(); ++i) slots[i] = moved_to(nullptr, inputs[i].tensor());
     for (size_t index = 0; index < caches_.size(); ++index) {
-      const Stage& stage = schedule_.stages[index];
+      const Subgraph& subgraph = schedule_.subgraphs[index];
       std::vector<Tensor> entering;
-      entering.reserve(stage.inputs.size());
-      for (const size_t slot : stage.inputs) entering.push_back(slots[slot]);
+      entering.reserve(subgraph.inputs.size());
+      for (const size_t slot : subgraph.inputs) entering.push_back(slots[slot]);
       std::vector<Tensor> leaving = caches_[index]->find(entering)->run(entering);
-      for (size_t i = 0; i < leaving.size(); ++i) slots[stage.outputs[i]] = std::move(leaving[i]);
+      for (size_t i = 0; i < leaving.size(); ++i) slots[subgraph.outputs[i]] = std::move(leaving[i]);
       check_not_terminated(options);
     }
     std::vector<Value> outputs;
@@ -83,13 +83,13 @@ class CompiledProvider final : public Provider {
       cached_shapes_ = positive_count(given->first, given->second);
   }
 
-  std::vector<Claim> claim(const Graph& graph) const override { return claim_nodes(graph, vendor_.repertoire); }
+  std::vector<Claim> claim(const Graph& graph) const override { return claim_nodes(graph, vendor_.supported_ops); }
 
   std::vector<std::string> reduced_precision() const override { return vendor_.reduced_precision; }
 
   std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
     toolchain_.open(options.threads);
-    decompose_refused(graph, vendor_.repertoire);
+    decompose_refused(graph, vendor_.supported_ops);
     return std::make_unique<CompiledProgram>(toolchain_, graph, cached_shapes_);
   }
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "ops/convert.h"
-#include "ops/normalization.h"
+#include "ops/common/convert.h"
+#include "ops/nn/normalization.h"
 #include "passes/exactness.h"
 #include "passes/match.h"
 #include "providers/compiled/claims.h"
@@ -57,8 +57,8 @@ bool may_make_nan(const Node& node) {
 
 }  // namespace
 
-ExactnessGuard::ExactnessGuard(const Graph& graph, const Repertoire& repertoire)
-    : repertoire_(repertoire),
+ExactnessGuard::ExactnessGuard(const Graph& graph, const SupportedOps& supported_ops)
+    : supported_ops_(supported_ops),
       sensitive_(rounding_sensitive_values(graph)),
       visible_(graph.outputs().begin(), graph.outputs().end()) {
   const std::vector<Node*> order = graph.nodes();
@@ -81,7 +81,7 @@ bool ExactnessGuard::may_read_nan(const Node& node) const {
 }
 
 std::string ExactnessGuard::objection_to(const Node& node) const {
-  if (may_read_nan(node) && is_listed(repertoire_.dropping_nan, node.op_type))
+  if (may_read_nan(node) && is_listed(supported_ops_.dropping_nan, node.op_type))
     return fmt::format("its {} would lose a NaN, which the node before can give", node.op_type);
   const Edge* result = node.output();
   if (result == nullptr || !is_floating(result->fact.type)) return {};
@@ -89,7 +89,7 @@ std::string ExactnessGuard::objection_to(const Node& node) const {
   const bool is_sensitive = sensitive_.contains(result);
   const bool shows = is_sensitive || visible_.contains(result);
 
-  if (shows && is_listed(repertoire_.approximated, type))
+  if (shows && is_listed(supported_ops_.approximated, type))
     return fmt::format("it approximates {}, and here the error would show", type);
   if ((shows && type == "Div" && !is_exact_factor(node.input(1))) ||
       (is_sensitive &&

@@ -11,7 +11,7 @@ namespace turnout::compiled {
 /// harmless inside a network, where sums follow. This finds the nodes where it is not.
 class ExactnessGuard {
  public:
-  ExactnessGuard(const Graph& graph, const Repertoire& repertoire);
+  ExactnessGuard(const Graph& graph, const SupportedOps& supported_ops);
 
   /// Why the compiler may not have the node, or empty.
   std::string objection_to(const Node& node) const;
@@ -19,7 +19,7 @@ class ExactnessGuard {
  private:
   bool may_read_nan(const Node& node) const;
 
-  const Repertoire& repertoire_;
+  const SupportedOps& supported_ops_;
   std::unordered_set<const Edge*> sensitive_;
   /// Those that reach an output with their relative error: nothing is added to them on the way.
   std::unordered_set<const Edge*> visible_;

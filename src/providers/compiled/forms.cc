@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "onnx/respelling.h"
+#include "onnx/opset_conversion.h"
 
 namespace turnout::compiled {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/checks.h"
-#include "ops/convert.h"
+#include "ops/common/checks.h"
+#include "ops/common/convert.h"
 #include "ops/operator.h"
 #include "ops/spelling.h"
 #include "providers/compiled/claims.h"
@@ -47,10 +47,10 @@ const Edge* source_of_indices(const Node& node) {
   return source;
 }
 
-InputChecks::InputChecks(const Graph& graph, const Repertoire& repertoire)
-    : largest_integer_(repertoire.largest_integer) {
+InputChecks::InputChecks(const Graph& graph, const SupportedOps& supported_ops)
+    : largest_integer_(supported_ops.largest_integer) {
   for (const Node* node : graph.nodes()) {
-    if (is_listed(repertoire.dropping_nan, node->op_type)) dropping_nan_ = node->op_type;
+    if (is_listed(supported_ops.dropping_nan, node->op_type)) dropping_nan_ = node->op_type;
     if (const Edge* source = source_of_indices(*node)) {
       const auto position = static_cast<size_t>(std::ranges::find(graph.inputs(), source) - graph.inputs().begin());
       Indices indices = {position, indexed_sizes(*node), node->op_type, node->name};

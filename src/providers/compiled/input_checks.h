@@ -15,7 +15,7 @@ const Edge* source_of_indices(const Node& node);
 class InputChecks {
  public:
   /// The graph's shapes are fixed, and the source of its indices are inputs or constants. Constants are checked here.
-  InputChecks(const Graph& graph, const Repertoire& repertoire);
+  InputChecks(const Graph& graph, const SupportedOps& supported_ops);
 
   /// Throws InvalidArgument for an index, and ProviderError for an integer that another provider may take.
   void check(std::span<const Tensor> inputs) const;

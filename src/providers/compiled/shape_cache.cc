@@ -8,15 +8,15 @@ namespace turnout::compiled {
 
 void ShapeCache::prepare() {
   std::vector<Tensor> outlines;
-  for (const Edge* input : stage_.graph.inputs()) {
+  for (const Edge* input : subgraph_.graph.inputs()) {
     const std::optional<Shape> shape = input->fact.shape ? to_shape(*input->fact.shape) : std::nullopt;
-    if (!shape || stage_.is_keyed[outlines.size()]) return;
+    if (!shape || subgraph_.is_keyed[outlines.size()]) return;
     outlines.push_back(Tensor::borrow(input->fact.type, *shape, nullptr));
   }
   try {
     compiled_entry(outlines);
   } catch (const Error& error) {
-    // A stage in a branch that is never taken may be invalid.
+    // A subgraph in a branch that is never taken may be invalid.
     if (error.code() != ErrorCode::InvalidArgument) throw;
   }
 }
@@ -48,7 +48,7 @@ std::shared_ptr<ShapeCache::Entry> ShapeCache::compiled_entry(std::span<const Te
   const std::lock_guard lock(entry->compiling);
   if (entry->compiled != nullptr) return entry;
   try {
-    entry->compiled = std::make_shared<const Specialization>(toolchain_, stage_, inputs);
+    entry->compiled = std::make_shared<const Specialization>(toolchain_, subgraph_, inputs);
   } catch (...) {
     settle(entry, false);
     throw;
@@ -64,7 +64,7 @@ std::string ShapeCache::key_of(std::span<const Tensor> inputs) const {
     const size_t rank = shape.size();
     key.append(reinterpret_cast<const char*>(&rank), sizeof(rank));
     key.append(reinterpret_cast<const char*>(shape.data()), rank * sizeof(int64_t));
-    if (stage_.is_keyed[i]) key.append(inputs[i].data<char>(), inputs[i].byte_size());
+    if (subgraph_.is_keyed[i]) key.append(inputs[i].data<char>(), inputs[i].byte_size());
   }
   return key;
 }

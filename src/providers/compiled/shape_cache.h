@@ -13,11 +13,11 @@
 
 namespace turnout::compiled {
 
-/// A stage's specializations that were used last. While one is compiled, only its own callers wait.
+/// A subgraph's specializations that were used last. While one is compiled, only its own callers wait.
 class ShapeCache {
  public:
-  ShapeCache(Toolchain& toolchain, const Stage& stage, size_t capacity)
-      : toolchain_(toolchain), stage_(stage), capacity_(capacity) {}
+  ShapeCache(Toolchain& toolchain, const Subgraph& subgraph, size_t capacity)
+      : toolchain_(toolchain), subgraph_(subgraph), capacity_(capacity) {}
 
   /// Compiles now if the model fixes every shape.
   void prepare();
@@ -40,7 +40,7 @@ class ShapeCache {
   void drop_outsized(Entry& used);
 
   Toolchain& toolchain_;
-  const Stage& stage_;
+  const Subgraph& subgraph_;
   size_t capacity_;
   LeafMutex mutex_;
   /// The latest first.

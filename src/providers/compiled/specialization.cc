@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ops/movement.h"
 #include "ops/spelling.h"
+#include "ops/tensor/movement.h"
 #include "passes/simplify.h"
 #include "providers/compiled/claims.h"
 
@@ -67,8 +67,8 @@ void throw_if_folding_failed(const Node& node) {
   }
 }
 
-void require_vendor_takes(const Node& node, const Repertoire& repertoire) {
-  std::string refusal = refusal_of(node, repertoire);
+void require_vendor_takes(const Node& node, const SupportedOps& supported_ops) {
+  std::string refusal = refusal_of(node, supported_ops);
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     if (is_empty(node.input(i)) && !node.op->traits().is_shape_input(i) && node.op_type != "Resize")
       refusal = fmt::format("it does not take {} of an empty tensor", node.op_type);
@@ -92,11 +92,11 @@ Graph with_interface(const Graph& graph, const std::vector<size_t>& results) {
 
 }  // namespace
 
-Specialization::Specialization(Toolchain& toolchain, const Stage& stage, std::span<const Tensor> inputs) {
-  Graph graph = stage.graph.clone();
+Specialization::Specialization(Toolchain& toolchain, const Subgraph& subgraph, std::span<const Tensor> inputs) {
+  Graph graph = subgraph.graph.clone();
   const std::vector<Edge*> entering = graph.inputs();
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (stage.is_keyed[i] || inputs[i].size() == 0) {
+    if (subgraph.is_keyed[i] || inputs[i].size() == 0) {
       graph.make_constant(entering[i], std::make_shared<const Constant>(inputs[i].clone()));
     } else {
       entering[i]->fact = Fact::of(inputs[i].type(), to_dims(inputs[i].shape()));
@@ -126,12 +126,12 @@ Specialization::Specialization(Toolchain& toolchain, const Stage& stage, std::sp
   graph = with_interface(graph, computed);
   for (const Node* node : graph.nodes()) {
     throw_if_folding_failed(*node);
-    require_vendor_takes(*node, toolchain.repertoire());
+    require_vendor_takes(*node, toolchain.supported_ops());
     if (const Edge* result = node->output())
       working_bytes_ =
           std::max(working_bytes_, result->fact.static_size().value_or(0) * element_size(result->fact.type));
   }
-  checks_.emplace(graph, toolchain.repertoire());
+  checks_.emplace(graph, toolchain.supported_ops());
   executable_ = toolchain.compile(std::move(graph));
 }
 

@@ -6,16 +6,16 @@
 #include <vector>
 
 #include "providers/compiled/input_checks.h"
-#include "providers/compiled/stages.h"
+#include "providers/compiled/subgraphs.h"
 #include "providers/compiled/toolchain.h"
 
 namespace turnout::compiled {
 
-/// A stage, compiled for one set of shapes and keyed elements.
+/// A subgraph, compiled for one set of shapes and keyed elements.
 class Specialization {
  public:
   /// Only keyed inputs need their elements. Shapes that do not fit are InvalidArgument, as on any provider.
-  Specialization(Toolchain& toolchain, const Stage& stage, std::span<const Tensor> inputs);
+  Specialization(Toolchain& toolchain, const Subgraph& subgraph, std::span<const Tensor> inputs);
 
   /// The results may share memory with the inputs, with constants and with each other.
   std::vector<Tensor> run(std::span<const Tensor> inputs) const;
@@ -24,13 +24,13 @@ class Specialization {
   size_t working_bytes() const { return working_bytes_; }
 
  private:
-  /// An output is a constant, or else a position among the stage's inputs followed by the vendor's results.
+  /// An output is a constant, or else a position among the subgraph's inputs followed by the vendor's results.
   struct Output {
     std::optional<Tensor> constant;
     size_t position = 0;
   };
 
-  /// The stage's inputs that the vendor reads.
+  /// The subgraph's inputs that the vendor reads.
   std::vector<size_t> read_inputs_;
   std::vector<std::pair<DataType, Shape>> results_;
   std::vector<Output> outputs_;

@@ -51,7 +51,7 @@ std::shared_ptr<Executable> Toolchain::compile(Graph graph) {
   const SlowStep compiling;
   std::string onnx;
   try {
-    onnx = write_graph(std::move(graph), {.newest_opset = repertoire().opset, .keeps_older_opset = false});
+    onnx = write_graph(std::move(graph), {.newest_opset = supported_ops().opset, .keeps_older_opset = false});
   } catch (const Error& error) {
     throw ProviderError(ProviderCause::Compile, error.what(), error.node());
   }

@@ -15,7 +15,7 @@ class Toolchain {
  public:
   Toolchain(const Vendor& vendor, std::filesystem::path cache_folder);
 
-  const Repertoire& repertoire() const { return vendor_.repertoire; }
+  const SupportedOps& supported_ops() const { return vendor_.supported_ops; }
 
   /// Only the first call that succeeds does anything.
   void open(int threads);

@@ -14,7 +14,7 @@
 namespace turnout::compiled {
 
 /// What a compiler is offered. It is data, because claims are made without opening its library.
-struct Repertoire {
+struct SupportedOps {
   /// The opset that it is given.
   int64_t opset = 0;
   /// Operators of the default domain, separated by spaces: those that it takes on floats, and those on any type.
@@ -53,7 +53,7 @@ class Compiler {
 };
 
 struct Vendor {
-  Repertoire repertoire;
+  SupportedOps supported_ops;
   /// Called once, when the first graph is compiled.
   std::function<std::unique_ptr<Compiler>(int threads)> open;
   std::vector<std::string> reduced_precision = {};

@@ -15,7 +15,7 @@ using enum AttentionLayout::Operand;
 constexpr int64_t kQueryTile = 48;
 constexpr int64_t kKeyTile = 512;
 // For so few queries, packing the keys and values would take longer than the products.
-constexpr int64_t kMostUnpackedQueries = 2;
+constexpr int64_t kMaxUnpackedQueries = 2;
 
 /// Works through one head with the softmax streamed over tiles of keys, so that memory is linear in the length.
 class HeadWorker {
@@ -37,7 +37,7 @@ class HeadWorker {
     value_ = {start_of(Value), layout.row_strides[Value], layout.column_strides[Value]};
     output_ = operands.output().data<float>() + layout.heads.outer_offset(Output, head, 0);
     key_ = {start_of(Key), layout.row_strides[Key], layout.column_strides[Key]};
-    if (layout.queries <= kMostUnpackedQueries && key_.has_unit_stride() && value_.has_unit_stride()) {
+    if (layout.queries <= kMaxUnpackedQueries && key_.has_unit_stride() && value_.has_unit_stride()) {
       key_tile_ = layout.keys;
       score_stride_ = round_up(layout.keys, vector.lanes);
       scores_ = thread_scratch(layout.queries * score_stride_);
@@ -158,7 +158,7 @@ class HeadWorker {
 
 Launch bind_kernel(const FusedAttention& op, const Machine& machine, const Operands& operands) {
   const AttentionLayout layout(op, operands);
-  if (layout.keys == 0) return Launch::plain(op, operands);
+  if (layout.keys == 0) return Launch::reference(op, operands);
   const int64_t heads = layout.heads.outer_count(0);
   const int64_t tiles = divide_up(layout.queries, kQueryTile);
   // Each part of a head packs the keys and values again, so heads are cut only when there are too few for the threads.

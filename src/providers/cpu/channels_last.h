@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "ops/convolution.h"
-#include "ops/pooling.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
 #include "providers/cpu/epilogue.h"
 
 // Operators on [N, ..., C]. In that layout a pointwise convolution is a plain matrix product, a dense one reads whole

@@ -7,8 +7,8 @@
 
 namespace turnout::cpu {
 
-/// An operator that only this provider makes, out of standard ones. It has a kernel and no plain evaluator: its oracle
-/// is the nodes that it replaced.
+/// An operator that only this provider makes, out of standard ones. It has a kernel and no reference implementation:
+/// its oracle is the nodes that it replaced.
 struct CpuOperator : Operator {
   virtual std::unique_ptr<Kernel> make_kernel(const Node& node, const Machine& machine, WeightStore& weights) const = 0;
 };

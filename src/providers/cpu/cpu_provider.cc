@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "ops/matmul.h"
-#include "ops/recurrent.h"
-#include "ops/rowwise.h"
+#include "ops/common/rowwise.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/recurrent.h"
 #include "providers/cpu/lowering.h"
 #include "providers/cpu/matmul.h"
 #include "providers/cpu/quantized/byte_kernels.h"
@@ -65,7 +65,7 @@ class CpuProvider final : public Provider {
  public:
   CpuProvider(bool is_plain, bool allows_winograd) : is_plain_(is_plain), allows_winograd_(allows_winograd) {}
 
-  /// Every operator has a plain evaluator, so the CPU declines nothing.
+  /// Every operator has a reference implementation, so the CPU declines nothing.
   std::vector<Claim> claim(const Graph& graph) const override { return std::vector<Claim>(graph.nodes().size()); }
 
   std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {

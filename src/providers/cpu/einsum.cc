@@ -51,7 +51,7 @@ struct Product {
 
 // Two inputs with no diagonal and no broadcasting are a batch of matrix products, between transpositions.
 Launch bind_kernel(const Einsum& op, const Machine& machine, const Operands& operands) {
-  if (operands.inputs.size() != 2) return Launch::plain(op, operands);
+  if (operands.inputs.size() != 2) return Launch::reference(op, operands);
   const Einsum::Equation equation =
       op.resolve({to_dims(operands.input(0).shape()), to_dims(operands.input(1).shape())});
   const std::array<Labels, 3> written = {equation.inputs[0], equation.inputs[1], equation.output};
@@ -80,7 +80,7 @@ Launch bind_kernel(const Einsum& op, const Machine& machine, const Operands& ope
     const Labels& across = i == 0 ? depth : columns;
     const Labels wanted = joined(batch, down, across);
     const auto order = is_output ? order_between(wanted, written[i]) : order_between(written[i], wanted);
-    if (!order || given.shape() != shape_of(written[i]) || given.size() == 0) return Launch::plain(op, operands);
+    if (!order || given.shape() != shape_of(written[i]) || given.size() == 0) return Launch::reference(op, operands);
     Side& side = product->sides[i];
     side.transposed = Tensor::borrow(given.type(), shape_of(wanted), nullptr);
     side.matrices = reshaped(side.transposed, {element_count(shape_of(batch)), element_count(shape_of(down)),

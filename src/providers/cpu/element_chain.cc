@@ -30,7 +30,7 @@ void BroadcastLoop::run(const Machine& machine, const ElementProgram& program, c
   const int64_t columns = nest_.sizes[rank - 1];
   const int64_t pieces = divide_up(columns, kPiece);
   const auto run_range = [&](int64_t begin, int64_t end) {
-    ElementSource sources[ElementProgram::kMostInputs];
+    ElementSource sources[ElementProgram::kMaxInputs];
     while (begin < end) {
       const int64_t flat_row = begin / pieces;
       const int64_t row = flat_row % rows;
@@ -64,7 +64,7 @@ std::unique_ptr<Kernel> ElementChain::make_kernel(const Node& /*node*/, const Ma
     shapes.reserve(operands.inputs.size());
     for (const Tensor* input : operands.inputs) shapes.push_back(&input->shape());
     return {[this, &machine, operands, loop = BroadcastLoop(shapes, operands.output().shape())](Tensor& /*scratch*/) {
-      const float* inputs[ElementProgram::kMostInputs];
+      const float* inputs[ElementProgram::kMaxInputs];
       for (size_t i = 0; i < operands.inputs.size(); ++i) inputs[i] = operands.input(i).data<float>();
       loop.run(machine, program, inputs, operands.output().data<float>());
     }};

@@ -45,7 +45,7 @@ double ElementProgram::cost() const {
 void ElementProgram::run(const VectorKernels& vector, std::span<const ElementSource> inputs, float* target,
                          int64_t target_stride, int64_t rows, int64_t columns) const {
   // One more than the limit, for an Add and a Clamp in front of an epilogue's chain.
-  alignas(kAlignment) float results[kMostInstructions + 1][kTile];
+  alignas(kAlignment) float results[kMaxInstructions + 1][kTile];
   const bool is_tiled = instructions_.size() > 1;
   const int64_t tile_columns = is_tiled ? std::min(columns, kTile) : columns;
   const int64_t tile_rows = is_tiled ? kTile / tile_columns : rows;

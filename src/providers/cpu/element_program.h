@@ -11,8 +11,8 @@ namespace turnout::cpu {
 /// crossed once however long the chain is.
 class ElementProgram {
  public:
-  static constexpr size_t kMostInstructions = 16;
-  static constexpr size_t kMostInputs = kMostInstructions + 1;
+  static constexpr size_t kMaxInstructions = 16;
+  static constexpr size_t kMaxInputs = kMaxInstructions + 1;
 
   struct Operand {
     enum class Kind : uint8_t { Scalar, Input, Result };

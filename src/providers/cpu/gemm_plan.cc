@@ -9,16 +9,16 @@ namespace turnout::cpu {
 namespace {
 
 // A panel this deep takes at most 192 KB, so it, the next one and a block of A stay in L2.
-constexpr int64_t kMostDepth = 768;
+constexpr int64_t kMaxDepth = 768;
 // Blocks of rows are short where the weights are cached, so that A and C stay in L1; and else long, to spread the cost
 // of fetching each panel.
 constexpr int64_t kShortBlock = 48;
 constexpr int64_t kLongBlock = 264;
-constexpr int64_t kLeastBlock = 12;
+constexpr int64_t kMinBlock = 12;
 // In columns.
 constexpr int64_t kStrip = 256;
 // In multiply-adds: about two microseconds.
-constexpr double kLeastTask = 200'000;
+constexpr double kMinTask = 200'000;
 constexpr int64_t kTasksPerThread = 6;
 
 int64_t total_length(const std::vector<Segment>& segments) {
@@ -75,7 +75,7 @@ GemmPlan::GemmPlan(const Machine& machine, GemmShape shape)
 }
 
 void GemmPlan::split_depth() {
-  const int64_t blocks = std::max<int64_t>(1, divide_up(depth_, kMostDepth));
+  const int64_t blocks = std::max<int64_t>(1, divide_up(depth_, kMaxDepth));
   const int64_t block_depth = divide_up(depth_, blocks);
   const std::vector<Segment> whole = std::exchange(shape_.segments, {});
   depth_blocks_.push_back({0, 0, 0, 0});
@@ -106,15 +106,15 @@ void GemmPlan::split_work() {
   strip_panels_ = rows == 1 ? kPanelsAtOnce : kStrip / machine_->vector.panel_width;
   // Weights that are used for few rows cost their fetch, not their arithmetic.
   const double work =
-      static_cast<double>(shape_.batch * std::max(rows, kLeastBlock)) * static_cast<double>(layout_.size());
+      static_cast<double>(shape_.batch * std::max(rows, kMinBlock)) * static_cast<double>(layout_.size());
   const int64_t threads = machine_->pool->threads();
-  const auto wanted = static_cast<int64_t>(std::min(work / kLeastTask, static_cast<double>(threads * kTasksPerThread)));
+  const auto wanted = static_cast<int64_t>(std::min(work / kMinTask, static_cast<double>(threads * kTasksPerThread)));
   is_parallel_ = threads > 1 && wanted > 1;
   if (!is_parallel_) return;
   const auto tasks = [this] { return shape_.batch * row_blocks_ * panel_groups_; };
   // Columns are shared out first, since then each thread fetches only its own part of the weights.
   if (tasks() < wanted) panel_groups_ = std::min(layout_.panels(), round_up(divide_up(wanted, tasks()), threads));
-  while (tasks() < wanted && (tasks() < threads || tasks() % threads != 0) && rows / (row_blocks_ + 1) >= kLeastBlock) {
+  while (tasks() < wanted && (tasks() < threads || tasks() % threads != 0) && rows / (row_blocks_ + 1) >= kMinBlock) {
     ++row_blocks_;
   }
 }

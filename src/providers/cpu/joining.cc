@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "ops/copy.h"
+#include "ops/common/copy.h"
 #include "providers/cpu/standard_kernels.h"
 
 namespace turnout::cpu {
@@ -34,7 +34,7 @@ Launch bind_parts(const Machine& machine, const Tensor& whole, int64_t axis, Par
   }};
 }
 
-/// Short runs are left to the plain evaluator, which moves them as elements.
+/// Short runs are left to the reference implementation, which moves them as elements.
 bool is_worth_sharing(const Tensor& whole, int64_t axis, size_t parts) {
   if (whole.type() == DataType::String || whole.byte_size() < 2 * kJoinedPiece) return false;
   return whole.byte_size() / AxisSplit(whole.shape(), normalize_axis(axis, whole.shape().size())).outer >= 32 * parts;
@@ -44,7 +44,7 @@ bool is_worth_sharing(const Tensor& whole, int64_t axis, size_t parts) {
 
 Launch bind_kernel(const Concat& op, const Machine& machine, const Operands& operands) {
   Tensor* whole = &operands.output();
-  if (!is_worth_sharing(*whole, op.axis, operands.inputs.size())) return Launch::plain(op, operands);
+  if (!is_worth_sharing(*whole, op.axis, operands.inputs.size())) return Launch::reference(op, operands);
   return bind_parts(machine, *whole, op.axis, operands.inputs,
                     [whole](const Tensor* part, int64_t from, int64_t to, int64_t bytes) {
                       std::memcpy(whole->data<std::byte>() + to, part->data<std::byte>() + from, bytes);
@@ -53,7 +53,7 @@ Launch bind_kernel(const Concat& op, const Machine& machine, const Operands& ope
 
 Launch bind_kernel(const Split& op, const Machine& machine, const Operands& operands) {
   const Tensor* whole = &operands.input(0);
-  if (!is_worth_sharing(*whole, op.axis, operands.outputs.size())) return Launch::plain(op, operands);
+  if (!is_worth_sharing(*whole, op.axis, operands.outputs.size())) return Launch::reference(op, operands);
   return bind_parts(machine, *whole, op.axis, operands.outputs,
                     [whole](Tensor* part, int64_t to, int64_t from, int64_t bytes) {
                       std::memcpy(part->data<std::byte>() + to, whole->data<std::byte>() + from, bytes);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "ops/matmul.h"
-#include "ops/movement.h"
+#include "ops/math/matmul.h"
+#include "ops/tensor/movement.h"
 #include "passes/lowering/epilogue.h"
 #include "passes/match.h"
 #include "providers/cpu/lowering.h"

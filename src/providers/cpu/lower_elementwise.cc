@@ -107,7 +107,7 @@ void replace_by_chain(Graph& graph, std::span<Node* const> members) {
 }  // namespace
 
 void make_element_chains(Graph& graph, bool fuse) {
-  const size_t limit = fuse ? ElementProgram::kMostInstructions : 1;
+  const size_t limit = fuse ? ElementProgram::kMaxInstructions : 1;
   fuse_element_chains(graph, {[](Node& node) { return translate(node).has_value(); },
                               [limit](std::span<Node* const> members, const Edge&) { return members.size() < limit; },
                               [&graph](std::span<Node* const> members) { replace_by_chain(graph, members); }});

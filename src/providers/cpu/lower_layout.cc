@@ -3,16 +3,16 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ops/cast.h"
 #include "ops/inference.h"
-#include "ops/movement.h"
-#include "ops/pad.h"
+#include "ops/math/cast.h"
+#include "ops/math/reduction.h"
+#include "ops/nn/resize.h"
 #include "ops/quantized/integer_products.h"
 #include "ops/quantized/linear.h"
-#include "ops/reduction.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
-#include "ops/slice.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/pad.h"
+#include "ops/tensor/reshape.h"
+#include "ops/tensor/slice.h"
 #include "passes/clean_up.h"
 #include "passes/folding.h"
 #include "passes/match.h"

@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "ops/matmul.h"
+#include "ops/math/matmul.h"
 #include "providers/cpu/gemm_plan.h"
 #include "tensor/strides.h"
 

@@ -90,19 +90,19 @@ Launch bind_kernel(const Reduce& op, const Machine& machine, const Operands& ope
   const std::optional<Reduction> reduction = vector_reduction(op.kind);
   const std::optional<Axes> axes =
       as_one_axis(x.shape(), op.reduced_axes(x.shape().size(), operands.optional_input(1)));
-  if (!reduction || !axes || x.size() == 0) return Launch::plain(op, operands);
+  if (!reduction || !axes || x.size() == 0) return Launch::reference(op, operands);
   return bind_reduction(*reduction, *axes, machine, operands);
 }
 
 Launch bind_kernel(const GlobalPool& op, const Machine& machine, const Operands& operands) {
   const Tensor& x = operands.input(0);
-  if (op.kind == PoolKind::Lp || x.size() == 0) return Launch::plain(op, operands);
+  if (op.kind == PoolKind::Lp || x.size() == 0) return Launch::reference(op, operands);
   return bind_reduction(op.kind == PoolKind::Max ? Reduction::Max : Reduction::Mean,
                         Axes(x.shape(), 2, x.shape().size()), machine, operands);
 }
 
 Launch bind_kernel(const Softmax& op, const Machine& machine, const Operands& operands) {
-  if (op.kind == SoftmaxKind::Hardmax) return Launch::plain(op, operands);
+  if (op.kind == SoftmaxKind::Hardmax) return Launch::reference(op, operands);
   const Shape& shape = operands.input(0).shape();
   const size_t axis = normalize_axis(op.axis, shape.size());
   const Axes axes(shape, axis, op.spans_trailing_axes ? shape.size() : axis + 1);
@@ -139,7 +139,7 @@ Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const O
     scale = nullptr;
   if (!spans_a_row(scale) || !spans_a_row(bias) || operands.optional_output(1) != nullptr ||
       operands.optional_output(2) != nullptr) {
-    return Launch::plain(op, operands);
+    return Launch::reference(op, operands);
   }
   return {[=, &op, &machine](Tensor& /*scratch*/) {
     machine.pool->run_ranges(
@@ -161,7 +161,7 @@ Launch bind_kernel(const GroupNormalization& op, const Machine& machine, const O
   const int64_t length = element_count(std::span(shape).subspan(1)) / groups;
   const int64_t parameters = operands.input(1).size() / groups;
   if (operands.input(1).type() != DataType::Float32 || operands.input(2).type() != DataType::Float32)
-    return Launch::plain(op, operands);
+    return Launch::reference(op, operands);
   return {[=, &op, &machine](Tensor& /*scratch*/) {
     const int64_t run = length / parameters;
     machine.pool->run_ranges(

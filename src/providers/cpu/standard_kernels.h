@@ -1,16 +1,17 @@
 #pragma once
 
 #include "engine/kernel.h"
-#include "ops/einsum.h"
-#include "ops/fused_attention.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
-#include "ops/reduction.h"
-#include "ops/slice.h"
+#include "ops/attention/fused_attention.h"
+#include "ops/math/einsum.h"
+#include "ops/math/reduction.h"
+#include "ops/nn/normalization.h"
+#include "ops/nn/pooling.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/slice.h"
 #include "providers/cpu/context.h"
 
-// Vector kernels for shared operators on floats. Each hands the shapes that it has no code for to the plain evaluator.
+// Vector kernels for shared operators on floats. Each hands the shapes that it has no code for to the reference
+// implementation.
 
 namespace turnout::cpu {
 

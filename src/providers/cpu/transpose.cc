@@ -70,9 +70,10 @@ Launch bind_kernel(const Transpose& op, const Machine& machine, const Operands& 
   const LoopNest nest(shape,
                       {permuted(contiguous_strides(x.shape()), op.order(shape.size())), contiguous_strides(shape)});
   if (nest.rank() == 1) return Launch::view();
-  if (x.type() == DataType::String) return Launch::plain(op, operands);
+  if (x.type() == DataType::String) return Launch::reference(op, operands);
   if (nest.strides[kSource].back() == 1) return bind_runs(nest, machine, operands);
-  return element_size(x.type()) == sizeof(float) ? bind_matrices(nest, machine, operands) : Launch::plain(op, operands);
+  return element_size(x.type()) == sizeof(float) ? bind_matrices(nest, machine, operands)
+                                                 : Launch::reference(op, operands);
 }
 
 }  // namespace turnout::cpu

@@ -90,7 +90,7 @@ class WinogradKernel final : public WeightedKernel {
   int64_t sum_width() const { return round_up(weights_.filters_in(0), machine().vector.lanes); }
 
   void transform_input(const Tiling& tiling, const float* x, const Block& block) const {
-    const float* pixels[kMostWinogradPoints];
+    const float* pixels[kMaxWinogradPoints];
     WinogradInput input = {pixels, weights_.channels(), gains_.data(), {}, block.inputs, block.input_stride};
     TileCursor cursor(tiling, block.first);
     for (int64_t tile = 0; tile < block.input_tiles; ++tile, cursor.advance(), input.target += input.channels) {

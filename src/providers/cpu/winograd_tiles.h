@@ -6,7 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "kernels/winograd.h"
-#include "ops/window.h"
+#include "ops/common/window.h"
 
 namespace turnout::cpu {
 

@@ -12,9 +12,9 @@ namespace {
 constexpr int64_t kLargest = std::numeric_limits<int32_t>::max() - 0xFFFF;
 
 size_t checked_rank(size_t rank) {
-  if (rank <= kMostAxes) return rank;
+  if (rank <= kMaxAxes) return rank;
   throw ProviderError(ProviderCause::Compile,
-                      fmt::format("the device's kernels take up to {} axes, and a tensor has {}", kMostAxes, rank));
+                      fmt::format("the device's kernels take up to {} axes, and a tensor has {}", kMaxAxes, rank));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 
 namespace turnout::gpu {
 
-inline constexpr int kMostAxes = 8;
+inline constexpr int kMaxAxes = 8;
 /// The edge of the results that one group multiplies, and of the elements that it transposes.
 inline constexpr int kTile = 64;
 inline constexpr int kSquare = 32;
@@ -34,13 +34,13 @@ struct Nest {
   explicit Nest(const Shape& shape);
 
   int32_t rank;
-  Divisor sizes[kMostAxes];
+  Divisor sizes[kMaxAxes];
 };
 
 struct PerAxis {
   explicit PerAxis(const std::vector<int64_t>& values);
 
-  int32_t along[kMostAxes] = {};
+  int32_t along[kMaxAxes] = {};
 };
 
 struct Matrices {

@@ -10,7 +10,7 @@ namespace turnout::gpu {
 namespace {
 
 // With a shorter side than this, most of a square's threads would idle.
-constexpr int64_t kLeastSquareSide = 8;
+constexpr int64_t kMinSquareSide = 8;
 
 Location start_of(const Tensor& tensor, const BoxLayout& layout) {
   return {&tensor, layout.offset * static_cast<int64_t>(element_size(tensor.type()))};
@@ -76,7 +76,7 @@ Launch bind_kernel(const Transpose& op, GpuDevice& device, const Operands& opera
   if (nest.rank() == 1) return Launch::view();
   const size_t row_axis = nest.rank() - 1;
   const size_t column_axis = std::ranges::find(nest.strides[0], 1) - nest.strides[0].begin();
-  if (column_axis == row_axis || std::min(nest.sizes[row_axis], nest.sizes[column_axis]) < kLeastSquareSide)
+  if (column_axis == row_axis || std::min(nest.sizes[row_axis], nest.sizes[column_axis]) < kMinSquareSide)
     return fill_from_input(device, {from}, operands);
 
   const int64_t rows = std::exchange(nest.sizes[row_axis], 1);

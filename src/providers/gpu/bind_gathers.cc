@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "ops/checks.h"
+#include "ops/common/checks.h"
 #include "providers/gpu/binders.h"
 #include "providers/gpu/sources.h"
 

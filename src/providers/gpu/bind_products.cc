@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "ops/inference.h"
-#include "ops/matmul.h"
+#include "ops/math/matmul.h"
 #include "providers/gpu/binders.h"
 #include "providers/gpu/sources.h"
 

@@ -5,11 +5,11 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "ops/cast.h"
-#include "ops/comparison.h"
-#include "ops/control_flow.h"
-#include "ops/elementwise.h"
-#include "ops/matmul.h"
+#include "ops/control/control_flow.h"
+#include "ops/math/cast.h"
+#include "ops/math/comparison.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/matmul.h"
 #include "passes/decompose.h"
 #include "providers/gpu/binders.h"
 #include "providers/gpu/formulas.h"
@@ -135,7 +135,7 @@ std::string objection_to(const Edge* edge) {
   if (!fact.is_tensor()) return "it holds tensors only, and no sequences or optional values";
   if (fact.type == DataType::Undefined) return "the types of its values are not known";
   if (!is_stored(fact.type)) return fmt::format("it has no kernels for {}", type_name(fact.type));
-  if (fact.shape && fact.shape->size() > kMostAxes) return fmt::format("its kernels take up to {} axes", kMostAxes);
+  if (fact.shape && fact.shape->size() > kMaxAxes) return fmt::format("its kernels take up to {} axes", kMaxAxes);
   return {};
 }
 
@@ -153,7 +153,7 @@ std::string form_of(const Node& node) {
     const Fact none;
     const Fact& fact = input != nullptr ? input->fact : none;
     form += static_cast<char>(fact.type);
-    form += static_cast<char>(fact.shape ? std::min<size_t>(fact.shape->size(), kMostAxes + 1) : kMostAxes + 2);
+    form += static_cast<char>(fact.shape ? std::min<size_t>(fact.shape->size(), kMaxAxes + 1) : kMaxAxes + 2);
   }
   return form;
 }

@@ -4,10 +4,10 @@
 #include <map>
 
 #include "base/error.h"
-#include "ops/cast.h"
-#include "ops/checks.h"
-#include "ops/elementwise.h"
+#include "ops/common/checks.h"
 #include "ops/inference.h"
+#include "ops/math/cast.h"
+#include "ops/math/elementwise.h"
 #include "providers/gpu/binders.h"
 #include "providers/gpu/formulas.h"
 #include "providers/gpu/sources.h"

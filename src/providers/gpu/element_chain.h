@@ -9,7 +9,7 @@
 namespace turnout::gpu {
 
 /// With more, a kernel's parameters could pass the 1024 bytes that every OpenCL device takes.
-inline constexpr size_t kMostChainInputs = 14;
+inline constexpr size_t kMaxChainInputs = 14;
 
 struct GeneratedChain {
   std::shared_ptr<const ElementChain> op;

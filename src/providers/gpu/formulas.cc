@@ -1,8 +1,8 @@
 #include "providers/gpu/formulas.h"
 
-#include "ops/cast.h"
-#include "ops/comparison.h"
-#include "ops/elementwise.h"
+#include "ops/math/cast.h"
+#include "ops/math/comparison.h"
+#include "ops/math/elementwise.h"
 
 namespace turnout::gpu {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/cast.h"
+#include "ops/math/cast.h"
 #include "passes/lowering/element_chains.h"
 #include "passes/match.h"
 #include "providers/gpu/element_chain.h"
@@ -10,7 +10,7 @@
 namespace turnout::gpu {
 namespace {
 
-constexpr size_t kMostMembers = 32;
+constexpr size_t kMaxMembers = 32;
 
 bool is_elementwise(const Node& node) { return !node.is_shape_arithmetic && !formula_of(node).empty(); }
 
@@ -30,7 +30,7 @@ bool has_room_for(std::span<Node* const> members, const Edge& input) {
   // At most this many, as an edge that is read twice counts twice.
   size_t inputs = input.producer()->inputs().size();
   for (const Node* member : members) inputs += member->inputs().size() - 1;
-  return members.size() < kMostMembers && inputs <= kMostChainInputs && !rounds_to_half(*input.producer()) &&
+  return members.size() < kMaxMembers && inputs <= kMaxChainInputs && !rounds_to_half(*input.producer()) &&
          std::ranges::all_of(input.users(), [&input](const Node* user) { return reads_as_operand(*user, &input); });
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "ops/convolution.h"
-#include "ops/matmul.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/convolution.h"
 #include "passes/lowering/epilogue.h"
 #include "passes/match.h"
 #include "providers/gpu/lowering.h"

@@ -6,7 +6,8 @@
 #include "providers/gpu/arguments.h"
 #include "providers/gpu/driver.h"
 
-// The operators that only this provider makes. They have no plain evaluator: their oracle is the nodes they replaced.
+// The operators that only this provider makes. They have no reference implementation: their oracle is the nodes they
+// replaced.
 
 namespace turnout::gpu {
 

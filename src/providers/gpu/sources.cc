@@ -65,7 +65,7 @@ std::string_view scalar_functions() { return kScalars; }
 
 std::string whole_text(std::string_view prelude, const Source& source) {
   return fmt::format("#define GROUP_SIZE {}\n#define MOST_AXES {}\n#define TILE {}\n#define SQUARE {}\n{}{}{}",
-                     kGroupSize, kMostAxes, kTile, kSquare, prelude, kCommon, source.text);
+                     kGroupSize, kMaxAxes, kTile, kSquare, prelude, kCommon, source.text);
 }
 
 }  // namespace turnout::gpu

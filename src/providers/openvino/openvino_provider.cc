@@ -8,7 +8,7 @@
 #include "providers/compiled/compiled_provider.h"
 #include "providers/openvino/api.h"
 #include "providers/openvino/compiler.h"
-#include "providers/openvino/repertoire.h"
+#include "providers/openvino/supported_ops.h"
 #include "providers/option_values.h"
 
 namespace turnout::openvino {
@@ -104,7 +104,7 @@ std::unique_ptr<Provider> create_provider(const ProviderSettings& settings) {
     if (is_cpu) properties["INFERENCE_NUM_THREADS"] = std::to_string(own_threads != 0 ? own_threads : threads);
     return open_compiler(device, properties);
   };
-  compiled::Vendor vendor = {.repertoire = repertoire(), .open = open, .caches_by_default = !is_cpu};
+  compiled::Vendor vendor = {.supported_ops = supported_ops(), .open = open, .caches_by_default = !is_cpu};
   if (precision != "f32") vendor.reduced_precision = {precision == "f16" ? "fp16 arithmetic" : "bf16 arithmetic"};
   return compiled::create_provider(std::move(vendor), settings);
 }

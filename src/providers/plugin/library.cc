@@ -10,7 +10,7 @@
 namespace turnout::plugin {
 namespace {
 
-constexpr size_t kMostDevices = 64;
+constexpr size_t kMaxDevices = 64;
 constexpr std::string_view kNameEnd = "ExecutionProvider";
 
 [[noreturn]] void refuse_library(const std::string& reason) { throw ProviderError(ProviderCause::Unavailable, reason); }
@@ -22,7 +22,7 @@ std::vector<std::string> strings_of(const char* const* list) {
 }
 
 ProviderStatus probe_table(const TurnoutProvider& table) {
-  std::vector<TurnoutDevice> devices(kMostDevices);
+  std::vector<TurnoutDevice> devices(kMaxDevices);
   size_t count = 0;
   TurnoutText error = {};
   if (table.probe(devices.data(), devices.size(), &count, &error) != TURNOUT_OK || count == 0) {
@@ -30,7 +30,7 @@ ProviderStatus probe_table(const TurnoutProvider& table) {
             .fix = "See the plugin's own manual."};
   }
   ProviderStatus status = {.usable = true};
-  for (const TurnoutDevice& device : std::span(devices).first(std::min(count, kMostDevices))) {
+  for (const TurnoutDevice& device : std::span(devices).first(std::min(count, kMaxDevices))) {
     const DeviceKind kind = device.kind == TURNOUT_DEVICE_CPU   ? DeviceKind::Cpu
                             : device.kind == TURNOUT_DEVICE_GPU ? DeviceKind::Gpu
                                                                 : DeviceKind::Other;

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "kernels/gpu/device_cases.h"
-#include "ops/convert.h"
+#include "ops/common/convert.h"
 
 // Each form of chain is a program to compile, so these keep their form from seed to seed, and vary the values.
 

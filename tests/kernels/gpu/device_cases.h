@@ -4,7 +4,7 @@
 
 namespace turnout::testing {
 
-// Cases for what the CPU leaves to its plain evaluators, and a device has kernels for.
+// Cases for what the CPU leaves to its reference implementations, and a device has kernels for.
 
 std::vector<KernelCase> movement_cases();
 std::vector<KernelCase> arithmetic_cases();

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "kernels/cases.h"
-#include "ops/convert.h"
+#include "ops/common/convert.h"
 #include "passes/shape_arithmetic.h"
 #include "passes/simplify.h"
 #include "providers/engine_program.h"
@@ -159,13 +159,13 @@ std::vector<Value> GuardedRun::run(const Builder& sample) const {
 }
 
 std::string GuardedRun::difference(const Builder& sample) const {
-  std::vector<Value> expected = run_plainly(sample.graph, sample.inputs);
+  std::vector<Value> expected = run_reference(sample.graph, sample.inputs);
   std::vector<Value> actual = run(sample);
   if (widen_halves(actual) != widen_halves(expected)) return "the outputs' types differ";
   const bool stores_halves = sample.inputs.front().tensor().type() == DataType::Float16;
   if (!stores_halves) return first_difference(actual, expected, kTolerance, sample.magnitude);
-  // The plain evaluators round each node's result to a half, where fused kernels do not: four units in its last
-  // place, which stops shrinking at the smallest normal half.
+  // The reference implementations round each node's result to a half, where fused kernels do not: four units in its
+  // last place, which stops shrinking at the smallest normal half.
   return first_difference(actual, expected, 4 * 0x1p-11, sample.magnitude + 0x1p-14);
 }
 

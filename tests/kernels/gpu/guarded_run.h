@@ -12,7 +12,7 @@ struct GuardedRun {
   /// Runs each kernel on copies of its operands and scratch, each in an allocation of its own between guard bytes. A
   /// write to those or to an input is thrown as an Error, and so is a node that the provider does not claim.
   std::vector<Value> run(const Builder& sample) const;
-  /// The first difference from the plain evaluators, or an empty string.
+  /// The first difference from the reference implementations, or an empty string.
   std::string difference(const Builder& sample) const;
 
   gpu::GpuDevice& device;

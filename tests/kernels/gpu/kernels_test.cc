@@ -59,11 +59,11 @@ class FloatKernels : public DeviceKernels {};
 class HalfKernels : public DeviceKernels {};
 class BlasKernels : public DeviceKernels {};
 
-TEST_P(FloatKernels, MatchThePlainEvaluators) { check(entry_for(GetParam().kernel), std::nullopt, false); }
+TEST_P(FloatKernels, MatchTheReference) { check(entry_for(GetParam().kernel), std::nullopt, false); }
 
-TEST_P(HalfKernels, MatchThePlainEvaluators) { check(entry_for(GetParam().kernel) + " halves", std::nullopt, true); }
+TEST_P(HalfKernels, MatchTheReference) { check(entry_for(GetParam().kernel) + " halves", std::nullopt, true); }
 
-TEST_P(BlasKernels, MatchThePlainEvaluators) {
+TEST_P(BlasKernels, MatchTheReference) {
   if (!ObservedContext::shared().driver.has_blas()) return lack("the vendor's BLAS is not installed");
   check("blas", 0, false);
   if (ObservedContext::shared().driver.has_blas_for_halves()) check("blas", 0, true);

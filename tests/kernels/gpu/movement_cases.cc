@@ -1,5 +1,5 @@
 #include "kernels/gpu/device_cases.h"
-#include "ops/convert.h"
+#include "ops/common/convert.h"
 
 namespace turnout::testing {
 namespace {

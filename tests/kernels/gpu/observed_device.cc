@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "ops/convert.h"
+#include "ops/common/convert.h"
 #include "providers/gpu/cuda/cuda_provider.h"
 #include "providers/gpu/hip/hip_provider.h"
 #include "providers/gpu/opencl/opencl_provider.h"

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "base/arithmetic.h"
-#include "ops/convert.h"
-#include "ops/matmul.h"
+#include "ops/common/convert.h"
+#include "ops/math/matmul.h"
 #include "providers/cpu/gemm_plan.h"
 #include "providers/cpu/quantized/work_split.h"
 

@@ -16,7 +16,7 @@ void run_byte_tile(const ByteChain& op, const VectorKernels& vector, const Opera
   const size_t inputs = op.input_scales.size();
   float* tiles = thread_scratch((inputs + 1) * kByteTile);
   float* result = op.result_scale ? tiles + inputs * kByteTile : operands.output().data<float>() + first;
-  ElementSource sources[ElementProgram::kMostInputs];
+  ElementSource sources[ElementProgram::kMaxInputs];
   for (size_t i = 0; i < inputs; ++i) {
     const std::optional<ByteScale>& scale = op.input_scales[i];
     float* tile = op.program.empty() ? result : tiles + i * kByteTile;
@@ -49,7 +49,7 @@ Launch bind_byte_broadcast(const ByteChain& op, const Machine& machine, const Op
   }
   const auto run = [&op, &machine, operands, loop = BroadcastLoop(shapes, operands.output().shape())](Tensor& scratch) {
     float* next = scratch.data<float>();
-    const float* inputs[ElementProgram::kMostInputs];
+    const float* inputs[ElementProgram::kMaxInputs];
     for (size_t i = 0; i < op.input_scales.size(); ++i) {
       const Tensor& x = operands.input(i);
       const std::optional<ByteScale>& scale = op.input_scales[i];

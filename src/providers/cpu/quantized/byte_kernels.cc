@@ -11,7 +11,7 @@ Launch bind_kernel(const DynamicQuantizeLinear& op, const Machine& machine, cons
   // Short enough to be read the second time from L1.
   static constexpr int64_t kPiece = 4096;
   const int64_t size = operands.input(0).size();
-  if (size == 0 || operands.optional_output(0) == nullptr) return Launch::plain(op, operands);
+  if (size == 0 || operands.optional_output(0) == nullptr) return Launch::reference(op, operands);
   const int64_t pieces = divide_up(size, kPiece);
   const auto run = [=, &machine](Tensor& scratch) {
     const VectorKernels& vector = machine.vector;

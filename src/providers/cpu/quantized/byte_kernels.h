@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/pooling.h"
+#include "ops/nn/pooling.h"
 #include "ops/quantized/linear.h"
 #include "providers/cpu/cpu_operator.h"
 

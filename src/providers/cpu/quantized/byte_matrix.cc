@@ -140,8 +140,8 @@ void ByteMatrix::pack(const uint8_t* weights, DataType type, const Tensor* zero_
 void ByteMatrix::multiply(const ByteRows& a, const SumWriter& writer, int64_t first_row) const {
   const VectorKernels& vector = machine_.vector;
   const auto run_part = [&](const ProductPart& part) {
-    int64_t row_offsets[ProductPart::kMostRows];
-    int32_t row_sums[ProductPart::kMostRows];
+    int64_t row_offsets[ProductPart::kMaxRows];
+    int32_t row_sums[ProductPart::kMaxRows];
     alignas(kAlignment) int32_t sums[kSummedRows * kWidestPanel];
     a.find(part.first_row, part.rows, row_offsets);
     const auto product_at = [&](int64_t row, const float* panel, int64_t columns) {

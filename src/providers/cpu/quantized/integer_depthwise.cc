@@ -5,7 +5,7 @@ namespace turnout::cpu {
 namespace {
 
 // So many products of 255 by 255 stay below 2^24.
-constexpr int64_t kMostExactTaps = 256;
+constexpr int64_t kMaxExactTaps = 256;
 
 /// A dot product instruction has nothing to sum across here, so the float kernel runs on whole numbers, which is exact.
 class IntegerDepthwiseKernel final : public Kernel {
@@ -72,7 +72,7 @@ std::unique_ptr<Kernel> make_integer_depthwise_kernel(const IntegerProduct& op, 
   if (!op.conv || weights == nullptr || (zero_points != nullptr && !zero_points->is_constant())) return nullptr;
   const Shape& shape = weights->shape();
   const bool is_depthwise = op.conv->group > 1 && shape[0] == op.conv->group && shape[1] == 1 && shape.size() <= 4;
-  if (!is_depthwise || element_count(kernel_sizes(shape)) > kMostExactTaps) return nullptr;
+  if (!is_depthwise || element_count(kernel_sizes(shape)) > kMaxExactTaps) return nullptr;
   const Tensor loaded = zero_points != nullptr ? zero_points->fact.constant->load() : Tensor();
   return std::make_unique<IntegerDepthwiseKernel>(op, machine, weights->load(),
                                                   zero_points != nullptr ? &loaded : nullptr);

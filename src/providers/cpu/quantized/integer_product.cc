@@ -1,6 +1,6 @@
 #include "providers/cpu/quantized/integer_product.h"
 
-#include "ops/matmul.h"
+#include "ops/math/matmul.h"
 #include "providers/cpu/channels_last.h"
 #include "tensor/strides.h"
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ops/convolution.h"
+#include "ops/nn/convolution.h"
 #include "providers/cpu/epilogue.h"
 
 namespace turnout::cpu {

@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include "ops/cast.h"
-#include "ops/convert.h"
-#include "ops/matmul.h"
-#include "ops/movement.h"
-#include "ops/pooling.h"
+#include "ops/common/convert.h"
+#include "ops/math/cast.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/pooling.h"
 #include "ops/quantized/integer_products.h"
 #include "ops/quantized/linear.h"
+#include "ops/tensor/movement.h"
 #include "passes/folding.h"
 #include "passes/match.h"
 #include "providers/cpu/quantized/lowering.h"
@@ -48,7 +48,7 @@ std::optional<std::vector<int32_t>> bias_in_steps(const Tensor& bias, const std:
 }
 
 // Past this, a sum could overflow 32 bits.
-constexpr int64_t kMostExactDepth = 33000;
+constexpr int64_t kMaxExactDepth = 33000;
 
 void multiply_bytes(Graph& graph, Node& node) {
   const auto* conv = node.as<Conv>();
@@ -66,7 +66,7 @@ void multiply_bytes(Graph& graph, Node& node) {
   const int64_t channels = std::ssize(*scales);
   const int64_t depth = w->input(0)->fact.constant->size() / channels;
   const Edge* bias = node.input(2);
-  if (depth > kMostExactDepth || (bias != nullptr && (!bias->is_constant() || bias->fact.shape != Dims{channels})))
+  if (depth > kMaxExactDepth || (bias != nullptr && (!bias->is_constant() || bias->fact.shape != Dims{channels})))
     return;
   for (float& scale : *scales) scale *= x_scale->scale;
 

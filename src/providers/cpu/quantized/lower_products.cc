@@ -1,5 +1,5 @@
-#include "ops/cast.h"
-#include "ops/convert.h"
+#include "ops/common/convert.h"
+#include "ops/math/cast.h"
 #include "ops/quantized/integer_products.h"
 #include "passes/match.h"
 #include "providers/cpu/quantized/block_dense.h"

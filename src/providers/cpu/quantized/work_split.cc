@@ -9,20 +9,20 @@ namespace turnout::cpu {
 void run_in_parts(ThreadPool& pool, int64_t products, int64_t rows, int64_t panels, double row_cost,
                   FunctionRef<void(const ProductPart&)> run) {
   // Weights that are used for fewer rows cost their fetch, not their arithmetic.
-  constexpr int64_t kLeastRows = 12;
-  constexpr double kLeastTaskTime = 2000;
-  constexpr double kMostTasksPerThread = 6;
+  constexpr int64_t kMinRows = 12;
+  constexpr double kMinTaskTime = 2000;
+  constexpr double kMaxTasksPerThread = 6;
   const int64_t threads = pool.threads();
-  const double time = static_cast<double>(products * std::max(rows, kLeastRows)) * row_cost;
+  const double time = static_cast<double>(products * std::max(rows, kMinRows)) * row_cost;
   const auto wanted = static_cast<int64_t>(
-      threads == 1 ? 1 : std::min(time / kLeastTaskTime, static_cast<double>(threads) * kMostTasksPerThread));
+      threads == 1 ? 1 : std::min(time / kMinTaskTime, static_cast<double>(threads) * kMaxTasksPerThread));
 
-  int64_t row_blocks = divide_up(rows, ProductPart::kMostRows);
+  int64_t row_blocks = divide_up(rows, ProductPart::kMaxRows);
   int64_t panel_groups = 1;
   const auto tasks = [&] { return products * row_blocks * panel_groups; };
   // Columns are shared out first, since then each thread fetches only its own part of the weights.
   if (tasks() < wanted) panel_groups = std::min(panels, round_up(divide_up(wanted, tasks()), threads));
-  while (tasks() < wanted && tasks() % threads != 0 && rows / (row_blocks + 1) >= kLeastRows) ++row_blocks;
+  while (tasks() < wanted && tasks() % threads != 0 && rows / (row_blocks + 1) >= kMinRows) ++row_blocks;
 
   const auto run_task = [&](int64_t task) {
     const int64_t group = task % panel_groups;

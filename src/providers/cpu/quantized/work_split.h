@@ -6,7 +6,7 @@ namespace turnout::cpu {
 
 /// One task of a batch of products.
 struct ProductPart {
-  static constexpr int64_t kMostRows = 288;
+  static constexpr int64_t kMaxRows = 288;
 
   int64_t product;
   int64_t first_row;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "providers/gpu/stream/compiler.h"
+#include "providers/gpu/cuda_hip/compiler.h"
 
 // What only CUDA has, in the form of stream/calls.h.
 

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "providers/gpu/cuda/api.h"
+#include "providers/gpu/cuda_hip/stream_driver.h"
 #include "providers/gpu/gpu_provider.h"
-#include "providers/gpu/stream/stream_driver.h"
 
 namespace turnout::gpu::cuda {
 namespace {
@@ -17,9 +17,9 @@ std::vector<int> majors_for(int ordinal) {
 }
 
 /// It works in the device's primary context, which the CUDA runtime, and so PyTorch, uses too.
-class CudaVendor final : public Vendor {
+class CudaBackend final : public Backend {
  public:
-  explicit CudaVendor(int ordinal) : ordinal_(ordinal) {
+  explicit CudaBackend(int ordinal) : ordinal_(ordinal) {
     int device = 0;
     api_.check(api_.device_at(&device, ordinal), "finding the device");
     api_.check(api_.retain_primary_context(&context_, device), "opening the device");
@@ -147,7 +147,7 @@ std::unique_ptr<Driver> open_driver(const DeviceInfo& device) {
   std::optional<Compiler> compiler = find_compiler(device.id, searched);
   if (!compiler)
     throw ProviderError(ProviderCause::Compile, fmt::format("no NVRTC was found that suits the {}", device.name));
-  return std::make_unique<StreamDriver>(Api::get(), std::move(*compiler), std::make_unique<CudaVendor>(device.id),
+  return std::make_unique<StreamDriver>(Api::get(), std::move(*compiler), std::make_unique<CudaBackend>(device.id),
                                         status.devices.at(device.id));
 }
 

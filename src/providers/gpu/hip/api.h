@@ -1,6 +1,6 @@
 #pragma once
 
-#include "providers/gpu/stream/compiler.h"
+#include "providers/gpu/cuda_hip/compiler.h"
 
 // What only HIP has, in the form of stream/calls.h.
 

@@ -3,16 +3,16 @@
 #include <optional>
 
 #include "base/error.h"
+#include "providers/gpu/cuda_hip/stream_driver.h"
 #include "providers/gpu/gpu_provider.h"
 #include "providers/gpu/hip/api.h"
-#include "providers/gpu/stream/stream_driver.h"
 
 namespace turnout::gpu::hip {
 namespace {
 
-class HipVendor final : public Vendor {
+class HipBackend final : public Backend {
  public:
-  explicit HipVendor(int ordinal) : ordinal_(ordinal) {}
+  explicit HipBackend(int ordinal) : ordinal_(ordinal) {}
 
   int enter() override {
     int previous = 0;
@@ -100,7 +100,7 @@ std::unique_ptr<Driver> open_driver(const DeviceInfo& device) {
   if (device.id >= std::ssize(status.devices))
     throw ProviderError(ProviderCause::Unavailable, fmt::format("HIP no longer has device {}", device.id));
   return std::make_unique<StreamDriver>(Api::get(), Hiprtc(Api::get()).compiler(),
-                                        std::make_unique<HipVendor>(device.id), status.devices[device.id]);
+                                        std::make_unique<HipBackend>(device.id), status.devices[device.id]);
 }
 
 }  // namespace turnout::gpu::hip

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "providers/gpu/stream/runtime.h"
+#include "providers/gpu/cuda_hip/runtime.h"
 
 // The calls of migraphx.h that Turnout uses, without their prefix. Each gives 0 for success. A `const void**` result
 // is a reference into the object that was asked, and is not destroyed.

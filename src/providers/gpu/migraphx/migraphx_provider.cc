@@ -10,7 +10,7 @@
 namespace turnout::gpu::migraphx {
 namespace {
 
-constexpr compiled::Repertoire kRepertoire = {
+constexpr compiled::SupportedOps kSupportedOps = {
     .opset = 19,
     .on_floats =
         "Acos Acosh ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Ceil Celu Clip Conv "
@@ -53,7 +53,7 @@ ProviderStatus probe() {
 std::unique_ptr<Provider> create_provider(const ProviderSettings& settings) {
   const auto given = settings.options.find("migraphx_fp16_enable");
   const bool uses_halves = given != settings.options.end() && is_on(given->first, given->second);
-  compiled::Vendor vendor = {kRepertoire,
+  compiled::Vendor vendor = {kSupportedOps,
                              [=, device = settings.device](int) { return open_compiler(device, uses_halves); }};
   if (uses_halves) vendor.reduced_precision = {"fp16 arithmetic"};
   return compiled::create_provider(std::move(vendor), settings);

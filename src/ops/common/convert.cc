@@ -1,0 +1,177 @@
+#include "ops/common/convert.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "base/error.h"
+#include "ops/common/narrow.h"
+
+namespace turnout {
+namespace {
+
+struct Float16 {
+  static Float16 nearest(float value) {
+    const auto sign = static_cast<uint16_t>(std::signbit(value) ? 0x8000 : 0);
+    const float size = std::fabs(value);
+    if (std::isnan(value)) return {static_cast<uint16_t>(sign | 0x7E00)};
+    if (size >= 65520.0F) return {static_cast<uint16_t>(sign | 0x7C00)};
+    // Floats next to 0.5 are as far apart as the subnormal halves, so the addition does the rounding.
+    if (size < 0x1p-14F) return {static_cast<uint16_t>(sign | (std::bit_cast<uint32_t>(size + 0.5F) & 0x7FF))};
+    const uint32_t rebiased = std::bit_cast<uint32_t>(size) - (112U << 23);
+    return {static_cast<uint16_t>(sign | ((rebiased + 0xFFF + ((rebiased >> 13) & 1)) >> 13))};
+  }
+
+  float value() const {
+    const uint32_t size = bits & 0x7FFFU;
+    const float magnitude = size < 0x400 ? static_cast<float>(size) * 0x1p-24F
+                                         : std::bit_cast<float>((size << 13) + ((size >= 0x7C00 ? 224U : 112U) << 23));
+    return size == bits ? magnitude : -magnitude;
+  }
+
+  uint16_t bits;
+};
+
+struct BFloat16 {
+  static BFloat16 nearest(float value) {
+    const auto wide = std::bit_cast<uint32_t>(value);
+    if (std::isnan(value)) return {static_cast<uint16_t>((wide >> 16) | 0x40)};
+    return {static_cast<uint16_t>((wide + 0x7FFF + ((wide >> 16) & 1)) >> 16)};
+  }
+
+  float value() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+  uint16_t bits;
+};
+
+template <typename T>
+constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+/// Rounds to odd, so that rounding again to 16 bits gives what a single rounding would.
+float sticky_float(double value) {
+  const auto rounded = static_cast<float>(value);
+  if (rounded == value || !std::isfinite(rounded)) return rounded;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(rounded) - (std::fabs(rounded) > std::fabs(value) ? 1 : 0)) | 1);
+}
+
+template <typename To, typename From>
+To saturate(From value) {
+  using Limits = std::numeric_limits<To>;
+  if (value >= static_cast<From>(Limits::max())) return Limits::max();
+  if (value <= static_cast<From>(Limits::min())) return Limits::min();
+  return std::isnan(value) ? 0 : static_cast<To>(value);
+}
+
+template <typename To, typename From>
+To convert(From value) {
+  if constexpr (kIsHalf<From>) {
+    return convert<To>(value.value());
+  } else if constexpr (kIsHalf<To>) {
+    return To::nearest(std::is_same_v<From, float> ? static_cast<float>(value) : sticky_float(value));
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    if (std::is_same_v<To, uint64_t> && value >= 0) return static_cast<To>(saturate<uint64_t>(value));
+    using Signed = std::conditional_t<sizeof(To) == 8 || std::is_same_v<To, uint32_t>, int64_t, int32_t>;
+    return static_cast<To>(saturate<Signed>(value));
+  } else {
+    return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number here.
+  }
+}
+
+template <typename Body>
+void with_number_type(DataType type, const Body& body) {
+  // clang-format off
+  switch (type) {
+    case DataType::Float32: return body(float{});
+    case DataType::Float64: return body(double{});
+    case DataType::Float16: return body(Float16{});
+    case DataType::BFloat16: return body(BFloat16{});
+    case DataType::Int8: return body(int8_t{});
+    case DataType::Int16: return body(int16_t{});
+    case DataType::Int32: return body(int32_t{});
+    case DataType::Int64: return body(int64_t{});
+    case DataType::UInt8: return body(uint8_t{});
+    case DataType::UInt16: return body(uint16_t{});
+    case DataType::UInt32: return body(uint32_t{});
+    case DataType::UInt64: return body(uint64_t{});
+    case DataType::Bool: return body(bool{});
+    default: fail(ErrorCode::InvalidArgument, "expected numbers, got {}", type_name(type));
+  }
+  // clang-format on
+}
+
+template <typename T>
+std::string number_text(T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(value)) return "NaN";
+    if (std::isinf(value)) return value > 0 ? "INF" : "-INF";
+  }
+  return fmt::format("{}", value);
+}
+
+/// White space round it is ignored.
+template <typename T>
+T parse_number(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\n\v\f\r";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  const auto read = [](std::string_view digits, auto& number, auto... format) {
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number, format...);
+    return error == std::errc() && end == digits.data() + digits.size();
+  };
+  if (T exact{}; read(text, exact)) return exact;
+  double real = 0;
+  if (read(text, real)) return convert<T>(real);
+  const bool is_negative = text.starts_with('-');
+  if (is_negative) text.remove_prefix(1);
+  const bool is_hexadecimal = (text.starts_with("0x") || text.starts_with("0X")) && !text.substr(2).starts_with('-');
+  require(is_hexadecimal && read(text.substr(2), real, std::chars_format::hex), ErrorCode::InvalidArgument,
+          "a string that is to be cast does not hold a number");
+  return convert<T>(is_negative ? -real : real);
+}
+
+}  // namespace
+
+void convert_elements(const Tensor& source, Tensor& target) {
+  const int64_t count = source.size();
+  if (source.type() == target.type()) {
+    copy_elements(source, target);
+  } else if (is_narrow(target.type())) {
+    to_narrow(source, target);
+  } else if (is_narrow(source.type())) {
+    convert_elements(from_narrow(source), target);
+  } else if (target.type() == DataType::String) {
+    with_wide_type(source.type(), [&]<typename T>(T) {
+      const Tensor numbers = converted<T>(source);
+      std::transform(numbers.data<T>(), numbers.data<T>() + count, target.data<std::string>(), number_text<T>);
+    });
+  } else if (source.type() == DataType::String) {
+    with_wide_type(target.type(), [&]<typename T>(T) {
+      Tensor numbers = workspace<T>(target);
+      std::transform(source.data<std::string>(), source.data<std::string>() + count, numbers.data<T>(),
+                     parse_number<T>);
+      store(numbers, target);
+    });
+  } else {
+    with_number_type(source.type(), [&]<typename From>(From) {
+      with_number_type(target.type(), [&]<typename To>(To) {
+        const From* from = source.data<From>();
+        To* to = target.data<To>();
+        for (int64_t i = 0, end = count; i < end; ++i) to[i] = convert<To>(from[i]);
+      });
+    });
+  }
+}
+
+Tensor converted(const Tensor& tensor, DataType type) {
+  if (tensor.type() == type) return tensor;
+  Tensor result(type, tensor.shape());
+  convert_elements(tensor, result);
+  return result;
+}
+
+}  // namespace turnout
