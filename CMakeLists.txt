@@ -25,6 +25,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Fetch.cmake)
+include(cmake/Libraries.cmake)
 include(cmake/Sanitizer.cmake)
 include(cmake/Unity.cmake)
 

@@ -63,7 +63,7 @@ test-memory:
 	$(CTEST) --test-dir $(BUILD)/address -L 'host|cpu' --output-on-failure --no-tests=error -j $(JOBS)
 
 test-arm64:
-	@tools/setup.sh base arm64
+	@tools/setup.sh base bundle arm64
 	cmake -S . -B $(BUILD)/arm64 -G Ninja --log-level=WARNING --toolchain cmake/Arm64.cmake -DTURNOUT_TESTS=ON $(CMAKE_ARGS)
 	cmake --build $(BUILD)/arm64 -j $(JOBS) --target turnout_tests
 	$(CTEST) --test-dir $(BUILD)/arm64 -R 'CpuKernels|InstructionSets' --output-on-failure --no-tests=error -j $(JOBS)
@@ -98,7 +98,7 @@ test-clients: configure
 
 # The wheel is built from the source distribution. auditwheel gives it the oldest tag that it really meets.
 wheel:
-	@tools/setup.sh base wheel
+	@tools/setup.sh base bundle wheel
 	rm -rf dist
 	PYTHONPATH= $(PYTHON) -m build
 	PATH="$(CURDIR)/.venv/bin:$$PATH" $(PYTHON) -m auditwheel repair --wheel-dir dist dist/*-linux_*.whl
@@ -115,7 +115,7 @@ bench: configure models
 
 # gpu-check sets nothing up: it is for a GPU machine with no network. Run gpu-kit beforehand, where there is one.
 gpu-kit:
-	@tools/setup.sh base
+	@tools/setup.sh base bundle
 	@tools/gpu_kit.sh
 
 gpu-check:

@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "files.h"
-#include "half.h"
 #include "npy_header.h"
+#include "turnout/float16.h"
 #include "unicode.h"
 
 namespace turnout::cli {
@@ -141,7 +141,8 @@ void write_strings(const std::filesystem::path& path, const Tensor& tensor) {
 
 Tensor widen_bfloat16(const Tensor& tensor) {
   Tensor wide(DataType::Float32, tensor.shape());
-  std::ranges::transform(std::span(tensor.data<uint16_t>(), tensor.size()), wide.data<float>(), bfloat16_to_float);
+  std::ranges::transform(std::span(tensor.data<uint16_t>(), tensor.size()), wide.data<float>(),
+                         [](uint16_t bits) { return BFloat16{bits}.value(); });
   return wide;
 }
 

@@ -7,8 +7,7 @@
 
 namespace turnout::cli {
 
-/// What numpy.savez and numpy.savez_compressed write, up to 2 GB. Throws std::runtime_error with the path and the
-/// fault.
+/// What numpy.savez and numpy.savez_compressed write. Throws std::runtime_error with the path and the fault.
 std::map<std::string, Tensor> read_npz(const std::filesystem::path& path);
 
 /// The same for a file's content. Throws std::invalid_argument with the fault.

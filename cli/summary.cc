@@ -8,7 +8,7 @@
 #include <functional>
 #include <nlohmann/json.hpp>
 
-#include "half.h"
+#include "turnout/float16.h"
 
 namespace turnout::cli {
 namespace {
@@ -53,9 +53,9 @@ void add_elements(const Tensor& tensor, Json& summary) {
     case DataType::Float64:
       return add_numbers<double>(tensor, summary);
     case DataType::Float16:
-      return add_numbers<uint16_t>(tensor, summary, float16_to_float);
+      return add_numbers<uint16_t>(tensor, summary, [](uint16_t bits) { return Float16{bits}.value(); });
     case DataType::BFloat16:
-      return add_numbers<uint16_t>(tensor, summary, bfloat16_to_float);
+      return add_numbers<uint16_t>(tensor, summary, [](uint16_t bits) { return BFloat16{bits}.value(); });
     case DataType::Int8:
       return add_numbers<int8_t>(tensor, summary);
     case DataType::Int16:

@@ -1,6 +1,7 @@
 #include "unicode.h"
 
-#include <bit>
+#include <utf8proc.h>
+
 #include <stdexcept>
 
 namespace turnout::cli {
@@ -8,46 +9,33 @@ namespace {
 
 constexpr char32_t kEscape = 0xdc00;
 
-bool is_character(char32_t point) { return point <= 0x10ffff && (point < 0xd800 || point > 0xdfff); }
-
-size_t utf8_length(char32_t point) { return point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4; }
-
-char32_t take_code_point(std::string_view& text) {
-  const auto first = static_cast<unsigned char>(text.front());
-  const auto length = static_cast<size_t>(std::countl_one(first));
-  char32_t point = first & (0x7f >> length);
-  bool valid = length >= 2 && length <= 4 && length <= text.size();
-  for (size_t index = 1; valid && index < length; ++index) {
-    valid = (text[index] & 0xc0) == 0x80;
-    point = point << 6 | (text[index] & 0x3f);
-  }
-  valid = valid && is_character(point) && utf8_length(point) == length;
-  text.remove_prefix(valid ? length : 1);
-  if (valid) return point;
-  return first < 0x80 ? first : kEscape + first;
-}
-
 }  // namespace
 
 std::u32string to_utf32(std::string_view text) {
   std::u32string points;
-  while (!text.empty()) points += take_code_point(text);
+  while (!text.empty()) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+    int32_t point = 0;
+    const auto length = utf8proc_iterate(bytes, std::ssize(text), &point);
+    points += length > 0 ? static_cast<char32_t>(point) : kEscape + bytes[0];
+    text.remove_prefix(length > 0 ? length : 1);
+  }
   return points;
 }
 
 std::string to_utf8(std::u32string_view text) {
-  std::string bytes;
+  std::string result;
   for (const char32_t point : text) {
-    if (point < 0x80 || (point >= kEscape + 0x80 && point <= kEscape + 0xff)) {
-      bytes += static_cast<char>(point);
+    if (point >= kEscape + 0x80 && point <= kEscape + 0xff) {
+      result += static_cast<char>(point);
       continue;
     }
-    if (!is_character(point)) throw std::invalid_argument("a string holds a value that is no Unicode character");
-    const size_t length = utf8_length(point);
-    bytes += static_cast<char>((0xff00 >> length) | (point >> (6 * (length - 1))));
-    for (size_t rest = length - 1; rest-- > 0;) bytes += static_cast<char>(0x80 | ((point >> (6 * rest)) & 0x3f));
+    if (!utf8proc_codepoint_valid(static_cast<int32_t>(point)))
+      throw std::invalid_argument("a string holds a value that is no Unicode character");
+    uint8_t bytes[4];
+    result.append(bytes, bytes + utf8proc_encode_char(static_cast<int32_t>(point), bytes));
   }
-  return bytes;
+  return result;
 }
 
 }  // namespace turnout::cli

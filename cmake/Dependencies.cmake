@@ -1,45 +1,34 @@
-# Each library comes from the system, else from a pinned release; else its package is named.
+# The libraries of which only headers are used. Each comes from the system if that is new enough, or else is fetched.
 
-include(FetchContent)
-
-function(turnout_fetch name package repository tag)
-  set(archive "${CMAKE_BINARY_DIR}/_archives/${name}-${tag}.tar.gz")
-  if(NOT EXISTS "${archive}")
-    message(STATUS "${name} is not installed: fetching ${repository} ${tag}")
-    file(DOWNLOAD "https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz" "${archive}.part"
-         STATUS status INACTIVITY_TIMEOUT 20 TLS_VERIFY ON)
-    list(GET status 0 code)
-    if(NOT code EQUAL 0)
-      list(GET status 1 reason)
-      message(FATAL_ERROR "${name} is not installed, and fetching it failed (${reason}).\n"
-                          "Install it: on Debian or Ubuntu, apt-get install ${package}")
-    endif()
-    file(RENAME "${archive}.part" "${archive}")
-  endif()
-  FetchContent_Populate(${name} QUIET URL "${archive}" SOURCE_DIR "${CMAKE_BINARY_DIR}/_sources/${name}")
-  set(source "${CMAKE_BINARY_DIR}/_sources/${name}" PARENT_SCOPE)
-endfunction()
+include(CheckCXXSourceCompiles)
 
 # Defines headers::<name>. Only the headers are used, so nobody who links or installs Turnout needs these.
 function(turnout_dependency name)
-  # name, a header, Debian package, repository, tag, and the headers' folder in that
+  # name, a header, a test of the version in that header, Debian package, and the headers' folder in the sources
   set(rows
-      "fmt|fmt/core.h|libfmt-dev|fmtlib/fmt|9.1.0|include"
-      "hwy|hwy/highway.h|libhwy-dev|google/highway|1.0.3|."
-      "protozero|protozero/varint.hpp|libprotozero-dev|mapbox/protozero|v1.7.1|include"
-      "CLI11|CLI/App.hpp|libcli11-dev|CLIUtils/CLI11|v2.1.2|include"
-      "nlohmann_json|nlohmann/json.hpp|nlohmann-json3-dev|nlohmann/json|v3.11.2|include"
-      "OpenCLHeaders|CL/cl.h|opencl-c-headers|KhronosGroup/OpenCL-Headers|v2023.02.06|.")
+      "fmt|fmt/core.h|FMT_VERSION >= 80100|libfmt-dev|include"
+      "hwy|hwy/highway.h|HWY_MAJOR >= 1|libhwy-dev|."
+      "protozero|protozero/version.hpp|PROTOZERO_VERSION_CODE >= 10700|libprotozero-dev|include"
+      "CLI11|CLI/Version.hpp|CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 201|libcli11-dev|include"
+      "nlohmann_json|nlohmann/json.hpp|NLOHMANN_JSON_VERSION_MAJOR * 100 + NLOHMANN_JSON_VERSION_MINOR >= 310|\
+nlohmann-json3-dev|include"
+      "OpenCLHeaders|CL/cl_version.h|CL_TARGET_OPENCL_VERSION >= 300|opencl-c-headers|."
+      "xxhash|xxhash.h|XXH_VERSION_NUMBER >= 800|libxxhash-dev|.")
   list(FILTER rows INCLUDE REGEX "^${name}\\|")
   string(REPLACE "|" ";" row "${rows}")
-  list(POP_FRONT row name header package repository tag folder)
+  list(POP_FRONT row name header test package folder)
   if(TARGET headers::${name})
     return()
   endif()
   find_path(TURNOUT_${name}_INCLUDE_DIR ${header})
   set(directory "${TURNOUT_${name}_INCLUDE_DIR}")
-  if(NOT directory)
-    turnout_fetch(${name} ${package} ${repository} ${tag})
+  if(directory)
+    set(CMAKE_REQUIRED_INCLUDES "${directory}")
+    set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+    check_cxx_source_compiles("#include <${header}>\n#if !(${test})\n#error\n#endif\n" TURNOUT_${name}_IS_RECENT)
+  endif()
+  if(NOT directory OR NOT TURNOUT_${name}_IS_RECENT)
+    turnout_fetch(${name})
     set(directory "${source}/${folder}")
     file(GLOB licence "${source}/LICENSE*")
   else()
@@ -55,7 +44,7 @@ endfunction()
 # Sets TURNOUT_FMT to what a target links. fmt's library shortens the build, but a wheel cannot count on it.
 macro(turnout_find_fmt)
   if(NOT SKBUILD)
-    find_package(fmt CONFIG QUIET)
+    find_package(fmt 8.1 CONFIG QUIET)
   endif()
   if(fmt_FOUND)
     set(TURNOUT_FMT fmt::fmt)
@@ -67,14 +56,14 @@ macro(turnout_find_fmt)
 endmacro()
 
 function(turnout_find_googletest)
-  find_package(GTest CONFIG QUIET)
+  find_package(GTest 1.11 CONFIG QUIET)
   if(GTest_FOUND)
     return()
   endif()
   # Debian's sources serve a cross build.
   set(source /usr/src/googletest)
   if(NOT EXISTS ${source})
-    turnout_fetch(GTest libgtest-dev google/googletest release-1.12.1)
+    turnout_fetch(GTest)
   endif()
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
   set(INSTALL_GTEST OFF)

@@ -15,6 +15,10 @@ from tools.models import model_path
 ROOT = Path(__file__).parents[1]
 LARGEST_WHEEL = 15e6
 SYSTEM_LIBRARIES = re.compile(r"(lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)|ld-linux.*)\.so\.\d")
+COMPILED_IN = [
+    *("CLI11", "fmt", "hwy", "nanobind", "nlohmann_json", "OpenCLHeaders", "protozero", "xxhash"),
+    *("libjpeg-turbo", "libpng", "libtiff", "libwebp", "libzip", "re2", "utf8proc", "zlib"),
+]
 # With the packages to import, in order.
 PROGRAM = """
 import importlib, sys
@@ -44,6 +48,20 @@ try:
     sessions[0].run(None, {})
 except turnout.InvalidArgument:
     print("ran with", *modules)
+"""
+# Only a wheel has the bundled codecs. A damaged file throws through them.
+DECODING = """
+import io, numpy as np, onnx.parser, turnout
+from PIL import Image
+text = '<ir_version: 9, opset_import: ["": 20]> g (uint8[n] x) => (uint8[h, w, 3] y) { y = ImageDecoder(x) }'
+session = turnout.InferenceSession(onnx.parser.parse_model(text).SerializeToString())
+image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (21, 35, 3), np.uint8))
+for kind in ("JPEG", "PNG", "TIFF", "WEBP"):
+    image.save(file := io.BytesIO(), kind, compression="tiff_adobe_deflate")
+    data = np.frombuffer(file.getvalue(), np.uint8)
+    assert np.array_equal(session.run(None, {"x": data})[0], Image.open(file)), kind
+    assert session.run(None, {"x": data[: data.size // 2]})[0].size == 0, kind
+    print("decoded", kind)
 """
 
 
@@ -84,7 +102,8 @@ def check_wheel() -> None:
     require(wheel.stat().st_size < LARGEST_WHEEL, f"The wheel has {wheel.stat().st_size} bytes.")
     prefix = pip_install(wheel)
     (module,) = prefix.glob("lib/*/site-packages/turnout/_core*.so")
-    require(len(list(module.parent.glob("licenses/*/*"))) >= 7, "The wheel lacks a dependency's licence.")
+    for name in COMPILED_IN:
+        require(any(module.parent.glob(f"licenses/{name}/*")), f"The wheel lacks the licence of {name}.")
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", module).split()
     require(exported == ["PyInit__core"], f"The module exports {exported}.")
     for binary in (module, module.with_name("turnout-worker"), *prefix.glob("bin/turnout*")):
@@ -95,6 +114,7 @@ def check_wheel() -> None:
     (module.parents[1] / "neighbours.pth").write_text("".join(f"{folder}\n" for folder in folders))
     for order in (["turnout", "onnxruntime", "torch"], ["torch", "onnxruntime", "turnout"]):
         print(run(prefix / "bin/python", "-c", PROGRAM, model_path("minilm"), *order), end="")
+    print(run(prefix / "bin/python", "-c", DECODING), end="")
 
 
 def check_cmake(build: Path) -> None:

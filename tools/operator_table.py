@@ -33,8 +33,7 @@ ORDINARY = [*FLOATS, *SIGNED, *UNSIGNED, "bool", "string"]
 GROUPS = {"floats": FLOATS, "integers": SIGNED + UNSIGNED, "signed": SIGNED, "unsigned": UNSIGNED}
 
 LIMITS = {
-    ("", "ImageDecoder"): "no JPEG 2000; [some kinds](operator-notes.md#not-supported) of the other formats",
-    ("", "RegexFullMatch"): r"no `\p`, `\P` or `\C`",
+    ("", "ImageDecoder"): "no JPEG 2000; [a few rare kinds](operator-notes.md#not-supported) of the other formats",
     ("", "StringNormalizer"): "`locale` is ignored",
     ("", "DequantizePacked"): "no formats with a code book",
     ("", "GridSample"): "strings only with `nearest`",

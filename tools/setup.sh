@@ -57,13 +57,14 @@ for step in "$@"; do
   case $step in
     base)
       install_packages ca-certificates g++ cmake ninja-build libhwy-dev libprotozero-dev libfmt-dev libcli11-dev \
-        nlohmann-json3-dev libgtest-dev libgmock-dev opencl-c-headers
+        nlohmann-json3-dev libgtest-dev libgmock-dev opencl-c-headers libxxhash-dev pkg-config libjpeg-dev libpng-dev \
+        libtiff-dev libwebp-dev libre2-dev libutf8proc-dev libzip-dev
       install_requirements .venv base
       site=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
       echo "$PWD/build/python" >"$site/turnout-build.pth"
       ;;
     test)
-      install_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev oclgrind libwebp7
+      install_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast-dev oclgrind
       # Older Ubuntu has no HIP, and the tests that need it then skip.
       if apt-cache show libamdhip64-dev >/dev/null 2>&1 || [ -n "${CI:-}" ]; then install_packages libamdhip64-dev; fi
       install_requirements .venv test
@@ -75,6 +76,8 @@ for step in "$@"; do
       install_requirements .venv lint
       ;;
     clang) install_packages clang-16 libclang-rt-16-dev llvm-16 ;;
+    # libjpeg-turbo's vector code needs nasm, and dpkg-dev unpacks source packages.
+    bundle) install_packages nasm dpkg-dev ;;
     arm64) install_packages g++-aarch64-linux-gnu qemu-user googletest ;;
     wheel) install_requirements .venv wheel ;;
     bench) install_requirements .venv bench --no-deps ;;
@@ -87,7 +90,7 @@ for step in "$@"; do
       install_requirements .cache/venv-export export --no-compile
       ;;
     *)
-      echo "Unknown step '$step'; expected base, test, lint, clang, arm64, wheel, bench, clients or export." >&2
+      echo "Unknown step '$step'; expected base, test, lint, clang, bundle, arm64, wheel, bench, clients or export." >&2
       exit 2
       ;;
   esac

@@ -10,6 +10,8 @@
 #include <tuple>
 #include <vector>
 
+#include "base/hash.h"
+
 namespace turnout {
 namespace {
 
@@ -17,10 +19,7 @@ namespace fs = std::filesystem;
 
 // Only files that are named like this are ever removed, as the folder may be the user's own.
 constexpr std::string_view kPrefix = "turnout-entry-";
-constexpr int kFormatVersion = 2;
-
-/// It guards against accidents: whoever can write to the folder is trusted.
-uint64_t checksum(std::string_view bytes) { return std::hash<std::string_view>()(bytes); }
+constexpr int kFormatVersion = 3;
 
 bool write_whole(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
@@ -32,8 +31,9 @@ bool write_whole(int descriptor, std::string_view bytes) {
 }
 
 /// What stands in front of the value. Its length depends on the key alone.
+/// The hash guards against accidents: whoever can write to the folder is trusted.
 std::string heading(std::string_view key, std::string_view value) {
-  return fmt::format("turnout cache {} {:016x} {:016x}\n{}", kFormatVersion, key.size(), checksum(value), key);
+  return fmt::format("turnout cache {} {:016x} {}\n{}", kFormatVersion, key.size(), stable_hash(value), key);
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ fs::path default_cache_folder() {
 }
 
 fs::path DiskCache::path_of(std::string_view key) const {
-  return folder_ / fmt::format("{}{:016x}", kPrefix, checksum(key));
+  return folder_ / fmt::format("{}{}", kPrefix, stable_hash(key));
 }
 
 std::optional<std::string> DiskCache::find(std::string_view key) const {

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/hash.h"
 #include "ops/spelling.h"
 #include "turnout/session.h"
 
@@ -14,7 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, provider, device_id, shapes, milliseco
 
 namespace {
 
-constexpr int kVerdictFormat = 1;
+constexpr int kVerdictFormat = 2;
 
 /// All that bears on speed. The weights' values do not, and a winner's results are checked again in each process.
 void describe_structure(const Graph& graph, std::string& text) {
@@ -43,8 +44,8 @@ Verdicts::Verdicts(const std::filesystem::path& folder, const Model& model, cons
   describe_structure(model.graph, text);
   for (const ProviderChoice& choice : options.providers) text += fmt::format("{}{}", choice.name, choice.options);
   for (const Pin& pin : options.pins) text += pin.pattern + pin.provider;
-  key_ = fmt::format("auto {} {} {:x} {} {} {}\n", kVerdictFormat, version(), std::hash<std::string>()(text),
-                     options.threads, static_cast<int>(options.optimization), hardware);
+  key_ = fmt::format("auto {} {} {} {} {} {}\n", kVerdictFormat, version(), stable_hash(text), options.threads,
+                     static_cast<int>(options.optimization), hardware);
 }
 
 std::optional<std::vector<Trial>> Verdicts::find(const std::string& shape_class) const {

@@ -1,6 +1,5 @@
 """ONNX's own conformance cases, with its own tolerances."""
 
-import ctypes.util
 import random
 import re
 import warnings
@@ -104,8 +103,6 @@ def assert_similar(actual, expected, case):
 
 
 def check(case, level, judge=None, providers=("cpu",)):
-    if "webp" in case.name and not ctypes.util.find_library("webp"):
-        pytest.skip("libwebp is not installed")
     model, data_sets = load(case)
     assert data_sets
     loaded = session(model, level, list(providers))

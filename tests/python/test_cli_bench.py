@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import subprocess
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -82,7 +83,14 @@ def test_help_has_examples(cli, command):
     assert f"Examples:\n  turnout {command}" in cli(command, "--help").stdout
 
 
-@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def savez_zip64(path, *arrays, **named):
+    """With the records that an archive of over 2 GB has."""
+    with mock.patch("zipfile.ZIP64_LIMIT", 10):
+        np.savez(path, *arrays, **named)
+    assert b"PK\x06\x06" in path.read_bytes()
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed, savez_zip64])
 def test_npz_archives(cli, tmp_path, save):
     source = model([node("Sub", "first second", "y")], [value("first"), value("second")], ["y"])
     (tmp_path / "model.onnx").write_bytes(source.SerializeToString())

@@ -87,6 +87,8 @@ CASES = [
     case("RotaryEmbedding", r(2, 3, 5, 8), np.int64(PADDING * 4), COS, SIN, interleaved=1),
     case("RotaryEmbedding", r(2, 5, 24), np.int64(PADDING), COS, SIN, rotary_embedding_dim=8, **HEADS),
     case("Tokenizer", TEXTS, tokenexp="[a-zö]+", mincharnum=2, mark=1, pad_value="#"),
+    case("Tokenizer", TEXTS, tokenexp=r"\p{Ll}+", mincharnum=1, mark=0, pad_value="#"),
+    case("Tokenizer", TEXTS, tokenexp="[a-zA-Z0-9_]+", mincharnum=1, mark=0, pad_value="#"),
     case("Tokenizer", TEXTS[0], separators=[" +", "[,!]"], mincharnum=1, mark=0, pad_value=""),
     case("Tokenizer", TEXTS, separators=[""], mincharnum=1, mark=0, pad_value="#"),
     grouped(5, None, [4, 4]),

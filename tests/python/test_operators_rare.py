@@ -191,6 +191,14 @@ def test_patterns_match_as_in_python(pattern):
     assert len(set(expected)) == 2
 
 
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [(r"\p{Greek}+", [1, 0, 0, 0]), (r"\p{Lu}\pL*", [1, 1, 0, 0]), (r"\PL+", [0, 0, 1, 0]), (r"\C{3}", [0, 0, 0, 1])],
+)
+def test_patterns_know_unicode_classes(pattern, expected):
+    assert run(Call("RegexFullMatch", texts("Ωμέγα", "Ärger", "42", "字"), pattern=pattern)).tolist() == expected
+
+
 def test_matching_takes_linear_time():
     assert run(Call("RegexFullMatch", texts("a" * 100_000), pattern="(a+)+b")).tolist() == [False]
 
@@ -200,14 +208,17 @@ def test_matching_takes_linear_time():
     ["(", "a)", "[a", "*", "a**", "a{2,1}", r"\1", "(?=a)", "[z-a]", "(" * 9999, "((a{999}){999}){999}"],
     ids=lambda text: text[:9],
 )
-def test_a_bad_pattern_is_refused(pattern):
+def test_a_bad_pattern_is_refused(capfd, pattern):
     with pytest.raises(turnout.InvalidGraph, match="pattern"):
         run(Call("RegexFullMatch", texts("a"), pattern=pattern))
+    assert capfd.readouterr().err == ""
 
 
 def test_case_changes_beyond_ascii():
-    call = Call("StringNormalizer", texts("Ärger", "ÉTÉ", "Ωμέγα"), case_change_action="UPPER", stopwords=["été"])
-    assert run(call).tolist() == ["ÄRGER", "ΩΜΈΓΑ"]
+    call = Call(
+        "StringNormalizer", texts("Ärger", "süß", "ÉTÉ", "Ωμέγα"), case_change_action="UPPER", stopwords=["été"]
+    )
+    assert run(call).tolist() == ["ÄRGER", "SÜß", "ΩΜΈΓΑ"]
 
 
 def running_sums(inputs, opset, **attributes):

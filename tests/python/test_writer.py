@@ -38,7 +38,7 @@ def opset_of(written):
 
 @pytest.mark.parametrize("newest", [19, pytest.param(29, marks=pytest.mark.exported)])
 def test_backend_cases(rewrite, newest):
-    names = [name for name in backend.SUPPORTED if backend.CASES[name].kind != "real" and "webp" not in name]
+    names = [name for name in backend.SUPPORTED if backend.CASES[name].kind != "real"]
     refused, faults = [], []
     for name in names:
         case = backend.CASES[name]

@@ -16,6 +16,8 @@ DRIVERS = KERNEL_DRIVERS | {"MIGraphXExecutionProvider": "migraphx"}
 
 def build(folder: Path) -> None:
     settings = ["-DTURNOUT_PYTHON=ON", "-DTURNOUT_TESTS=ON", f"-DPython_EXECUTABLE={sys.executable}"]
+    if KIT.exists():
+        settings += ["-DTURNOUT_BUNDLE=ON", f"-DTURNOUT_BUNDLE_DIR={KIT / 'bundle'}"]
     environment = os.environ | {"PYTHONPATH": str(KIT / "python")}
     subprocess.run(
         ["cmake", "-S", ROOT, "-B", folder, "--log-level=WARNING", f"-DCMAKE_PREFIX_PATH={KIT / 'usr'}", *settings],

@@ -1,15 +1,15 @@
 #include "ops/image/formats.h"
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 
 namespace turnout::image {
 
 Picture::Picture(int64_t height, int64_t width) : height(height), width(width) {
-  // A file of a few bytes could otherwise fill the memory.
-  constexpr int64_t kMostPixels = int64_t{1} << 28;
   require_sound(height > 0 && width > 0);
-  require(height <= kMostPixels / width, ErrorCode::InvalidArgument, "an image of {} by {} has more than {} pixels",
-          width, height, kMostPixels);
+  require(height <= kMaxPixels / width, ErrorCode::InvalidArgument, "an image of {} by {} has more than {} pixels",
+          width, height, kMaxPixels);
+  require_memory(height * width * 3);
   colours.resize(height * width * 3);
 }
 

@@ -9,7 +9,11 @@ namespace turnout::image {
 
 using Bytes = std::span<const uint8_t>;
 
+/// A file of a few bytes could otherwise fill the memory.
+inline constexpr int64_t kMaxPixels = int64_t{1} << 28;
+
 /// Thrown for a file that is damaged. A sound one of a kind that is lacking is a NotImplemented.
+/// libjpeg and libpng ask for error handlers that never return, so this also unwinds through their frames.
 struct Damaged {};
 
 inline void require_sound(bool condition) {

@@ -10,9 +10,9 @@ namespace {
 image::Picture decode_image(const Tensor& encoded) {
   using namespace std::string_view_literals;
   constexpr std::pair<std::string_view, image::Picture (*)(image::Bytes)> kFormats[] = {
-      {"BM", image::decode_bmp},   {"\xFF\xD8", image::decode_jpeg}, {"\x89PNG", image::decode_png},
-      {"P", image::decode_pnm},    {"II*\0"sv, image::decode_tiff},  {"MM\0*"sv, image::decode_tiff},
-      {"RIFF", image::decode_webp}};
+      {"BM", image::decode_bmp},       {"\xFF\xD8", image::decode_jpeg}, {"\x89PNG", image::decode_png},
+      {"P", image::decode_pnm},        {"II*\0"sv, image::decode_tiff},  {"MM\0*"sv, image::decode_tiff},
+      {"II+\0"sv, image::decode_tiff}, {"MM\0+"sv, image::decode_tiff},  {"RIFF", image::decode_webp}};
   const std::string_view start(encoded.data<char>(), encoded.size());
   for (const auto& [signature, decode] : kFormats) {
     if (start.starts_with(signature)) return decode(encoded.values<uint8_t>());

@@ -1,101 +1,53 @@
-#include <algorithm>
-#include <cstdlib>
+#include <png.h>
 
-#include "base/arithmetic.h"
-#include "base/dynamic_library.h"
+#include <algorithm>
+#include <new>
+
+#include "base/memory_budget.h"
 #include "ops/image/formats.h"
 
 namespace turnout::image {
 namespace {
 
-std::vector<uint8_t> inflated(const std::vector<uint8_t>& packed, size_t size) {
-  static constexpr std::string_view kNames[] = {"libz.so.1"};
-  static const DynamicLibrary library(kNames);
-  int (*uncompress)(uint8_t*, size_t*, const uint8_t*, size_t) = nullptr;
-  require(library.find("uncompress", uncompress), ErrorCode::NotImplemented, "PNG needs zlib, which is not installed");
-  std::vector<uint8_t> bytes(size);
-  require_sound(uncompress(bytes.data(), &size, packed.data(), packed.size()) == 0 && size == bytes.size());
-  return bytes;
-}
+struct PngReader {
+  ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
 
-int predicted(uint8_t filter, int left, int above, int corner) {
-  if (filter < 4) return filter == 0 ? 0 : filter == 1 ? left : filter == 2 ? above : (left + above) / 2;
-  const auto distance = [&](int value) { return std::abs(left + above - corner - value); };
-  if (distance(left) <= distance(above) && distance(left) <= distance(corner)) return left;
-  return distance(above) <= distance(corner) ? above : corner;
-}
-
-/// `above` is empty for the first row. A pixel has `step` bytes.
-void unfilter(uint8_t filter, std::span<uint8_t> row, Bytes above, size_t step) {
-  require_sound(filter <= 4);
-  for (size_t i = 0; i < row.size(); ++i) {
-    row[i] += predicted(filter, i >= step ? row[i - step] : 0, above.empty() ? 0 : above[i],
-                        above.empty() || i < step ? 0 : above[i - step]);
-  }
-}
-
-/// The pixels that one pass of the interlacing holds.
-struct Interlacing {
-  int64_t rows(const Picture& picture) const {
-    return columns(picture) != 0 ? (picture.height - top + row_step - 1) / row_step : 0;
-  }
-  int64_t columns(const Picture& picture) const { return (picture.width - left + column_step - 1) / column_step; }
-
-  int64_t top;
-  int64_t left;
-  int64_t row_step;
-  int64_t column_step;
+  png_structp png = png_create_read_struct(
+      PNG_LIBPNG_VER_STRING, nullptr, [](png_structp, png_const_charp) { throw Damaged(); },
+      [](png_structp, png_const_charp) {});
+  png_infop info = png_create_info_struct(png);
 };
+
+void read_png_bytes(png_structp png, png_bytep target, size_t size) {
+  Bytes& rest = *static_cast<Bytes*>(png_get_io_ptr(png));
+  std::ranges::copy(part_of(rest, 0, size), target);
+  rest = rest.subspan(size);
+}
 
 }  // namespace
 
 Picture decode_png(Bytes file) {
-  constexpr uint32_t kPaletteChunk = 0x504C5445;
-  constexpr uint32_t kDataChunk = 0x49444154;
-  constexpr uint32_t kEndChunk = 0x49454E44;
-  constexpr int64_t kChannelsOfKind[] = {1, 0, 3, 1, 2, 0, 4};
-  constexpr uint32_t kIndexed = 3;
-  const int64_t bits = big_endian(file, 24, 1);
-  const uint32_t kind = big_endian(file, 25, 1);
-  const int64_t channels = kind < 7 ? kChannelsOfKind[kind] : 0;
-  require_sound(channels != 0 && (bits == 8 || (bits == 16 && kind != kIndexed) ||
-                                  (channels == 1 && (bits == 1 || bits == 2 || bits == 4))));
-  Bytes palette;
-  std::vector<uint8_t> packed;
-  for (uint64_t position = 8; position < file.size() && big_endian(file, position + 4, 4) != kEndChunk;) {
-    const Bytes chunk = part_of(file, position + 8, big_endian(file, position, 4));
-    if (big_endian(file, position + 4, 4) == kPaletteChunk) palette = chunk;
-    if (big_endian(file, position + 4, 4) == kDataChunk) packed.insert(packed.end(), chunk.begin(), chunk.end());
-    position += 12 + chunk.size();
-  }
-  Picture picture(big_endian(file, 20, 4), big_endian(file, 16, 4));
-  std::vector<Interlacing> passes = {{0, 0, 1, 1}};
-  if (big_endian(file, 28, 1) != 0)
-    passes = {{0, 0, 8, 8}, {0, 4, 8, 8}, {4, 0, 8, 4}, {0, 2, 4, 4}, {2, 0, 4, 2}, {0, 1, 2, 2}, {1, 0, 2, 1}};
-  const auto stride = [&](const Interlacing& pass) { return divide_up(pass.columns(picture) * channels * bits, 8); };
-  size_t size = 0;
-  for (const Interlacing& pass : passes) size += pass.rows(picture) * (1 + stride(pass));
-  std::vector<uint8_t> rows = inflated(packed, size);
+  const PngReader reader;
+  const auto& [png, info] = reader;
+  if (info == nullptr) throw std::bad_alloc();
+  png_set_read_fn(png, &file, read_png_bytes);
+  // Picture has the limit on size. Texts and colour profiles are skipped, as they could inflate to any size.
+  png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+  png_read_info(png, info);
 
-  const auto read_pixel = [&](Bytes row, int64_t column, uint8_t* pixel) {
-    for (int64_t i = 0; i < 3; ++i) {
-      const int64_t index = column * channels + (channels >= 3 ? i : 0);
-      const uint32_t value = bits == 16 ? row[2 * index] : packed_sample(row, index, bits);
-      pixel[i] = kind == kIndexed ? big_endian(palette, value * 3 + i, 1)
-                 : bits < 8       ? value * 255 / ((1U << bits) - 1)
-                                  : value;
-    }
-  };
-  uint8_t* next = rows.data();
-  for (const Interlacing& pass : passes) {
-    Bytes above;
-    for (int64_t y = 0; y < pass.rows(picture); ++y, next += 1 + stride(pass)) {
-      const std::span<uint8_t> row(next + 1, stride(pass));
-      unfilter(*next, row, above, divide_up(channels * bits, 8));
-      above = row;
-      for (int64_t x = 0, count = pass.columns(picture); x < count; ++x)
-        read_pixel(row, x, picture.pixel(pass.top + y * pass.row_step, pass.left + x * pass.column_step));
-    }
+  Picture picture(png_get_image_height(png, info), png_get_image_width(png, info));
+  // libpng keeps two rows, of up to eight bytes a pixel.
+  require_memory(picture.width * 16);
+  png_set_expand(png);
+  png_set_strip_16(png);
+  png_set_strip_alpha(png);
+  png_set_gray_to_rgb(png);
+  const int passes = png_set_interlace_handling(png);
+  png_read_update_info(png, info);
+  require_sound(png_get_rowbytes(png, info) == static_cast<size_t>(picture.width) * 3);
+  for (int pass = 0; pass < passes; ++pass) {
+    for (int64_t row = 0; row < picture.height; ++row) png_read_row(png, picture.pixel(row, 0), nullptr);
   }
   return picture;
 }

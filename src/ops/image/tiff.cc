@@ -1,72 +1,93 @@
+#include <tiffio.h>
+
 #include <algorithm>
-#include <map>
+#include <memory>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 #include "ops/image/formats.h"
 
 namespace turnout::image {
 namespace {
 
-/// The fields of a TIFF's first image.
-class TiffDirectory {
- public:
-  enum Tag : uint32_t {
-    Width = 256,
-    Height,
-    Bits,
-    Compression,
-    Colours = 262,
-    StripOffsets = 273,
-    Channels = 277,
-    StripRows,
-    Planes = 284,
-    TileWidth = 322
-  };
+/// The most that libtiff may allocate at once: the largest picture as one strip of 32-bit pixels.
+constexpr tmsize_t kMaxTiffBuffer = kMaxPixels * 4;
 
-  explicit TiffDirectory(Bytes file) : file_(file), read_(file[0] == 'I' ? little_endian : big_endian) {
-    const uint64_t start = read_(file, 4, 4);
-    for (uint64_t i = 0; i < read_(file, start, 2); ++i)
-      entries_.emplace(read_(file, start + 2 + 12 * i, 2), start + 2 + 12 * i);
+/// A file in memory, with the calls through which libtiff reads it.
+struct TiffSource {
+  static TiffSource& of(thandle_t handle) { return *static_cast<TiffSource*>(handle); }
+
+  static tmsize_t read(thandle_t handle, void* target, tmsize_t size) {
+    auto& [file, position] = of(handle);
+    const Bytes rest = file.subspan(std::min<toff_t>(position, file.size()));
+    size = std::min<tmsize_t>(size, std::ssize(rest));
+    std::copy_n(rest.data(), size, static_cast<uint8_t*>(target));
+    position += size;
+    return size;
   }
 
-  int64_t value(Tag tag, int64_t fallback, uint64_t index = 0) const {
-    const auto entry = entries_.find(tag);
-    if (entry == entries_.end()) return fallback;
-    const uint32_t type = read_(file_, entry->second + 2, 2);
-    const uint64_t count = read_(file_, entry->second + 4, 4);
-    require_sound((type == 1 || type == 3 || type == 4) && index < count);
-    const size_t size = type == 3 ? 2 : type;
-    const uint64_t first = count * size <= 4 ? entry->second + 8 : read_(file_, entry->second + 8, 4);
-    return read_(file_, first + index * size, size);
+  static toff_t seek(thandle_t handle, toff_t offset, int origin) {
+    auto& [file, position] = of(handle);
+    return position = offset + (origin == SEEK_CUR ? position : origin == SEEK_END ? file.size() : 0);
   }
 
- private:
-  Bytes file_;
-  uint32_t (*read_)(Bytes, uint64_t, size_t);
-  std::map<uint32_t, uint64_t> entries_;
+  static int map(thandle_t handle, void** start, toff_t* size) {
+    *start = const_cast<uint8_t*>(of(handle).file.data());
+    *size = of(handle).file.size();
+    return 1;
+  }
+
+  std::unique_ptr<TIFF, decltype(&TIFFClose)> open() {
+    const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(TIFFOpenOptionsAlloc(),
+                                                                                   TIFFOpenOptionsFree);
+    if (options == nullptr) throw std::bad_alloc();
+    const auto stay_silent = [](TIFF*, void*, const char*, const char*, va_list) { return 1; };
+    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), stay_silent, nullptr);
+    TIFFOpenOptionsSetWarningHandlerExtR(options.get(), stay_silent, nullptr);
+    TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), kMaxTiffBuffer);
+    const auto write = [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; };
+    const auto close = [](thandle_t) { return 0; };
+    const auto size = [](thandle_t handle) -> toff_t { return of(handle).file.size(); };
+    return {TIFFClientOpenExt("image", "r", this, read, write, seek, close, size, map, nullptr, options.get()),
+            TIFFClose};
+  }
+
+  Bytes file;
+  toff_t position = 0;
 };
+
+/// libtiff multiplies the colours by the opacity, unless it is told that this has been done.
+void ignore_tiff_opacity(TIFF* tiff) {
+  uint16_t count = 0;
+  const uint16_t* kinds = nullptr;
+  if (TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &count, &kinds) == 0) return;
+  const std::vector<uint16_t> multiplied(count, EXTRASAMPLE_ASSOCALPHA);
+  TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, count, multiplied.data());
+}
 
 }  // namespace
 
 Picture decode_tiff(Bytes file) {
-  using Tag = TiffDirectory::Tag;
-  const TiffDirectory fields(file);
-  const int64_t colours = fields.value(Tag::Colours, 1);
-  require(fields.value(Tag::Compression, 1) == 1 && fields.value(Tag::Bits, 1) == 8 && colours <= 2 &&
-              fields.value(Tag::Planes, 1) == 1 && fields.value(Tag::TileWidth, 0) == 0,
-          ErrorCode::NotImplemented, "TIFF is supported only as uncompressed strips of 8-bit grey or RGB pixels");
-  const int64_t channels = fields.value(Tag::Channels, 1);
-  const int64_t strip_rows = fields.value(Tag::StripRows, UINT32_MAX);
-  require_sound(strip_rows > 0 && channels >= (colours == 2 ? 3 : 1) && channels <= 0xFF);
-  Picture picture(fields.value(Tag::Height, 0), fields.value(Tag::Width, 0));
-  const int64_t stride = picture.width * channels;
-  for (int64_t row = 0; row < picture.height; ++row) {
-    const Bytes stored = part_of(
-        file, fields.value(Tag::StripOffsets, std::ssize(file), row / strip_rows) + row % strip_rows * stride, stride);
-    for (int64_t i = 0; i < picture.width * 3; ++i) {
-      const uint8_t level = stored[i / 3 * channels + (colours == 2 ? i % 3 : 0)];
-      picture.pixel(row, 0)[i] = colours == 0 ? 255 - level : level;
-    }
+  TiffSource source = {file};
+  const auto tiff = source.open();
+  require_sound(tiff != nullptr);
+  ignore_tiff_opacity(tiff.get());
+  char fault[1024] = "";
+  TIFFRGBAImage image = {};
+  if (TIFFRGBAImageBegin(&image, tiff.get(), /*stop_on_error=*/1, fault) == 0)
+    fail(ErrorCode::NotImplemented, "this kind of TIFF is not supported ({})", std::string_view(fault));
+  const std::unique_ptr<TIFFRGBAImage, decltype(&TIFFRGBAImageEnd)> owner(&image, TIFFRGBAImageEnd);
+
+  Picture picture(image.height, image.width);
+  const tmsize_t block = TIFFIsTiled(tiff.get()) != 0 ? TIFFTileSize(tiff.get()) : TIFFStripSize(tiff.get());
+  require_memory(picture.height * picture.width * sizeof(uint32_t) + std::min(block, kMaxTiffBuffer));
+  std::vector<uint32_t> pixels(picture.height * picture.width);
+  // Rows stay as they are stored, as in the other formats.
+  image.req_orientation = image.orientation;
+  require_sound(TIFFRGBAImageGet(&image, pixels.data(), image.width, image.height) != 0);
+  uint8_t* next = picture.colours.data();
+  for (const uint32_t pixel : pixels) {
+    for (const uint32_t level : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)}) *next++ = level;
   }
   return picture;
 }

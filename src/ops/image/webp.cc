@@ -1,22 +1,20 @@
-#include "base/dynamic_library.h"
+#include <webp/decode.h>
+
 #include "base/error.h"
+#include "base/memory_budget.h"
 #include "ops/image/formats.h"
 
 namespace turnout::image {
 
 Picture decode_webp(Bytes file) {
-  static constexpr std::string_view kNames[] = {"libwebp.so.7", "libwebpdecoder.so.3", "libwebp.so.6"};
-  static const DynamicLibrary library(kNames);
-  int (*measure)(const uint8_t*, size_t, int*, int*) = nullptr;
-  uint8_t* (*decode)(const uint8_t*, size_t, uint8_t*, size_t, int) = nullptr;
-  require_sound(big_endian(file, 8, 4) == 0x57454250);  // "WEBP"
-  require(library.find("WebPGetInfo", measure) && library.find("WebPDecodeRGBInto", decode), ErrorCode::NotImplemented,
-          "WebP needs libwebp, which is not installed");
-  int width = 0;
-  int height = 0;
-  require_sound(measure(file.data(), file.size(), &width, &height) != 0);
-  Picture picture(height, width);
-  require_sound(decode(file.data(), file.size(), picture.colours.data(), picture.colours.size(), width * 3) != nullptr);
+  WebPBitstreamFeatures features = {};
+  require_sound(WebPGetFeatures(file.data(), file.size(), &features) == VP8_STATUS_OK);
+  require(features.has_animation == 0, ErrorCode::NotImplemented, "animated WebP is not supported");
+  Picture picture(features.height, features.width);
+  // A lossless file is first decoded whole, to 32-bit pixels.
+  require_memory(picture.height * picture.width * sizeof(uint32_t));
+  require_sound(WebPDecodeRGBInto(file.data(), file.size(), picture.colours.data(), picture.colours.size(),
+                                  features.width * 3) != nullptr);
   return picture;
 }
 

@@ -1,3 +1,5 @@
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -6,7 +8,6 @@
 #include "ops/checks.h"
 #include "ops/registry.h"
 #include "ops/text/regex.h"
-#include "ops/text/unicode.h"
 
 namespace turnout {
 namespace {
@@ -35,7 +36,7 @@ struct StringConcat final : Operator {
 };
 
 struct RegexFullMatch final : Operator {
-  explicit RegexFullMatch(NodeReader& node) : regex(node.has("pattern") ? node.text("pattern") : "") {}
+  explicit RegexFullMatch(NodeReader& node) : regex(compile_regex(node.has("pattern") ? node.text("pattern") : "")) {}
 
   void infer(Inference& node) const override {
     node.set_type(0, DataType::Bool);
@@ -44,13 +45,11 @@ struct RegexFullMatch final : Operator {
   }
 
   void evaluate(const Operands& operands) const override {
-    RegexMatcher matcher(regex);
     bool* result = operands.output().data<bool>();
-    for (const std::string& text : operands.input(0).values<std::string>())
-      *result++ = matcher.longest_match(text) == text.size();
+    for (const std::string& text : operands.input(0).values<std::string>()) *result++ = RE2::FullMatch(text, *regex);
   }
 
-  Regex regex;
+  std::unique_ptr<const RE2> regex;
 };
 
 /// Outputs: the pieces, filled up with empty strings, and how many each element has.
@@ -121,8 +120,17 @@ struct StringNormalizer final : Operator {
     std::string result;
     result.reserve(text.size());
     while (!text.empty()) {
-      const char32_t character = take_character(text);
-      append_character(result, wanted == Case::Lower ? to_lower_case(character) : to_upper_case(character));
+      int32_t point = 0;
+      const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &point);
+      // Bytes that are not UTF-8 stay. So does U+00DF, for which utf8proc has a capital where Unicode's table has none.
+      if (length < 0 || point == 0xDF) {
+        result += text.substr(0, length < 0 ? 1 : length);
+      } else {
+        uint8_t bytes[4];
+        point = wanted == Case::Lower ? utf8proc_tolower(point) : utf8proc_toupper(point);
+        result.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(point, bytes));
+      }
+      text.remove_prefix(length < 0 ? 1 : length);
     }
     return result;
   }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/hash.h"
 #include "base/slow_step.h"
 #include "onnx/writer.h"
 #include "providers/compiled/memory_file.h"
@@ -18,15 +19,6 @@ std::shared_ptr<T> owned_by_this_process(std::unique_ptr<T> object) {
   return {object.release(), [generation = fork_generation()](T* owned) {
             if (generation == fork_generation()) delete owned;
           }};
-}
-
-/// Stands for bytes that are too many to be kept in a key: a 64-bit hash of each mebibyte.
-std::string digest(std::string_view bytes) {
-  constexpr size_t kPiece = size_t{1} << 20;
-  std::string text = std::to_string(bytes.size());
-  for (size_t start = 0; start < bytes.size(); start += kPiece)
-    text += fmt::format(" {:x}", std::hash<std::string_view>()(bytes.substr(start, kPiece)));
-  return text;
 }
 
 }  // namespace
@@ -59,7 +51,7 @@ std::shared_ptr<Executable> Toolchain::compile(Graph graph) {
 }
 
 std::unique_ptr<Executable> Toolchain::compile_through_cache(std::string_view onnx) {
-  const std::string key = fmt::format("{}\n{}", compiler_->identity(), digest(onnx));
+  const std::string key = fmt::format("{}\n{}", compiler_->identity(), stable_hash(onnx));
   try {
     if (const std::optional<std::string> saved = cache_.find(key)) return compiler_->load(*saved);
   } catch (const ProviderError&) {

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/disk_cache.h"
+#include "base/hash.h"
 #include "kernels/gpu/guarded_run.h"
 #include "kernels/gpu/observed_device.h"
 #include "kernels/gpu/temporary_folder.h"
@@ -30,6 +31,11 @@ TEST(DiskCache, GivesBackWhatWasStoredUnderThatKeyAlone) {
   EXPECT_EQ(DiskCache(folder.path() / "not" / "yet").find("other"), std::nullopt);
   DiskCache().store("key", value);
   EXPECT_EQ(DiskCache().find("key"), std::nullopt);
+}
+
+TEST(StableHash, IsTheSameInEveryBuild) {
+  // XXH3-128 of no bytes.
+  EXPECT_EQ(stable_hash(""), "99aa06d3014798d86001c324468d497f");
 }
 
 TEST(DiskCache, AnyChangedOrMissingByteIsAMiss) {
