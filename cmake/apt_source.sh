@@ -16,7 +16,7 @@ private() {
 generate_re2_tables() {
   private apt-get download -qq unicode-data
   dpkg-deb --extract unicode-data_*.deb data
-  sed -i 's|"/usr/share/unicode"|"data/usr/share/unicode"|; s|^from six.moves import urllib|import urllib|' re2/unicode.py
+  sed -i 's|"/usr/share/unicode"|"data/usr/share/unicode"|; s|^from six.moves ||' re2/unicode.py
   make REBUILD_TABLES=1 re2/perl_groups.cc re2/unicode_casefold.cc re2/unicode_groups.cc
 }
 
