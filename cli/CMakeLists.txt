@@ -5,6 +5,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(turnout_cli ${sources})
 target_link_libraries(turnout_cli PRIVATE Turnout::turnout ${TURNOUT_FMT} turnout_libraries headers::CLI11
                                           headers::nlohmann_json)
+target_include_directories(turnout_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 set_target_properties(turnout_cli PROPERTIES OUTPUT_NAME turnout RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Parsing and printing need no speed, and compile in two thirds of the time like this.
 target_compile_options(turnout_cli PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -1,18 +1,13 @@
 #include "benchmark_process.h"
 
 #include <fmt/core.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
-#include <csignal>
-#include <fstream>
 #include <future>
 #include <thread>
 
+#include "base/os/process.h"
 #include "commands.h"
 #include "inputs.h"
 #include "provider_usage.h"
@@ -23,35 +18,6 @@ namespace {
 using Stopwatch = std::chrono::steady_clock;
 
 double milliseconds_of(Stopwatch::duration time) { return std::chrono::duration<double, std::milli>(time).count(); }
-
-void send_line(int socket, const Json& message) {
-  const std::string line = dump(message) + '\n';
-  for (size_t done = 0; done < line.size();) {
-    const ssize_t count = send(socket, line.data() + done, line.size() - done, MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
-    done += std::max<ssize_t>(count, 0);
-  }
-}
-
-/// Null once the other end has gone.
-Json receive_line(int socket) {
-  std::string line;
-  for (char piece[4096]; !line.ends_with('\n');) {
-    const ssize_t count = read(socket, piece, sizeof(piece));
-    if (count == 0 || (count < 0 && errno != EINTR)) return nullptr;
-    line.append(piece, std::max<ssize_t>(count, 0));
-  }
-  return Json::parse(line);
-}
-
-double peak_megabytes() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "VmHWM:") continue;
-  double kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes * 1024 / 1e6;
-}
 
 class Measurement {
  public:
@@ -84,7 +50,7 @@ class Measurement {
     figures_["runs"] = times_.size();
     for (const int percent : {50, 90, 99})
       figures_[fmt::format("p{}_ms", percent)] = times_[(times_.size() * percent + 99) / 100 - 1];
-    figures_["peak_mb"] = peak_megabytes();
+    figures_["peak_mb"] = static_cast<double>(peak_resident_bytes()) / 1e6;
     figures_["callers"] = callers;
     figures_["runs_per_second"] = throughput(seconds, callers);
     profile(seconds / 2);
@@ -158,46 +124,23 @@ class Measurement {
   Json figures_;
 };
 
-[[noreturn]] void serve_orders(int socket, const ModelArguments& arguments) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+Json obey(const Json& order, const ModelArguments& arguments) {
+  // This is the child, which has just the one.
+  static std::optional<Measurement> measurement;
   try {
-    std::optional<Measurement> measurement;
-    for (Json order; !(order = receive_line(socket)).is_null();) {
-      if (!measurement) measurement.emplace(arguments);
-      if (order.contains("turn")) measurement->take_turn(order["turn"]);
-      send_line(socket,
-                order.contains("finish") ? measurement->finish(order["finish"], order["callers"]) : Json::object());
-    }
+    if (!measurement) measurement.emplace(arguments);
+    if (order.contains("turn")) measurement->take_turn(order["turn"]);
+    return order.contains("finish") ? measurement->finish(order["finish"], order["callers"]) : Json::object();
   } catch (const std::exception& error) {
-    send_line(socket, {{"failure", error.what()}, {"is_usage", dynamic_cast<const UsageError*>(&error) != nullptr}});
+    return {{"failure", error.what()}, {"is_usage", dynamic_cast<const UsageError*>(&error) != nullptr}};
   }
-  _exit(0);
 }
 
 }  // namespace
 
-BenchmarkProcess::BenchmarkProcess(const ModelArguments& arguments) {
-  int ends[2];
-  std::fflush(nullptr);
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (process_ = fork()) < 0)
-    throw std::system_error(errno, std::generic_category(), "cannot start a process");
-  if (process_ == 0) serve_orders(ends[1], arguments);
-  close(ends[1]);
-  socket_ = ends[0];
-  try {
-    ask(Json::object());
-  } catch (...) {
-    stop();
-    throw;
-  }
-}
-
-BenchmarkProcess::~BenchmarkProcess() { stop(); }
-
-void BenchmarkProcess::stop() {
-  kill(process_, SIGKILL);
-  waitpid(process_, nullptr, 0);
-  close(socket_);
+BenchmarkProcess::BenchmarkProcess(const ModelArguments& arguments)
+    : server_([&](const std::string& order) { return dump(obey(Json::parse(order), arguments)); }) {
+  ask(Json::object());
 }
 
 void BenchmarkProcess::take_turn(double seconds) { ask({{"turn", seconds}}); }
@@ -205,10 +148,9 @@ void BenchmarkProcess::take_turn(double seconds) { ask({{"turn", seconds}}); }
 Json BenchmarkProcess::finish(double seconds, int callers) { return ask({{"finish", seconds}, {"callers", callers}}); }
 
 Json BenchmarkProcess::ask(const Json& order) {
-  send_line(socket_, order);
-  Json answer = receive_line(socket_);
-  if (answer.is_null())
-    throw std::runtime_error("the process that ran the model has crashed, or was killed for its memory");
+  const std::optional<std::string> line = server_.ask(dump(order));
+  if (!line) throw std::runtime_error("the process that ran the model has crashed, or was killed for its memory");
+  Json answer = Json::parse(*line);
   if (answer.value("is_usage", false)) throw UsageError(answer["failure"].get<std::string>());
   if (answer.contains("failure")) throw std::runtime_error(answer["failure"].get<std::string>());
   return answer;

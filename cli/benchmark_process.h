@@ -1,9 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <cstdio>
-
+#include "base/os/subprocess.h"
 #include "model_arguments.h"
 #include "summary.h"
 
@@ -15,9 +12,6 @@ class BenchmarkProcess {
  public:
   /// Returns once the model has been loaded and run.
   explicit BenchmarkProcess(const ModelArguments& arguments);
-  BenchmarkProcess(const BenchmarkProcess&) = delete;
-  BenchmarkProcess& operator=(const BenchmarkProcess&) = delete;
-  ~BenchmarkProcess();
 
   /// Runs one call after another for about that long, and remembers their times.
   void take_turn(double seconds);
@@ -26,10 +20,8 @@ class BenchmarkProcess {
 
  private:
   Json ask(const Json& order);
-  void stop();
 
-  pid_t process_ = -1;
-  int socket_ = -1;
+  ForkedServer server_;
 };
 
 }  // namespace turnout::cli

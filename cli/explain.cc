@@ -7,8 +7,8 @@
 #include <CLI/Formatter.hpp>
 #include <optional>
 
+#include "base/os/atomic_file.h"
 #include "commands.h"
-#include "files.h"
 #include "model_arguments.h"
 
 namespace turnout::cli {

@@ -2,15 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <fmt/ranges.h>
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <charconv>
 #include <limits>
-#include <sstream>
 
 #include "npy.h"
 #include "npz.h"
+#include "turnout/error.h"
 #include "turnout/tools.h"
 
 namespace turnout::cli {
@@ -30,18 +31,6 @@ std::map<std::string, std::string> split_pairs(const std::vector<std::string>& a
     }
   }
   return pairs;
-}
-
-/// "opencl", "opencl:1" for a device_id, or "opencl:device_id=1:gpu_mem_limit=2e9".
-ProviderChoice parse_provider(const std::string& entry) {
-  std::vector<std::string> parts;
-  std::istringstream stream(entry);
-  for (std::string part; std::getline(stream, part, ':');) {
-    const bool is_number = !parts.empty() && !part.empty() && part.find_first_not_of("0123456789") == std::string::npos;
-    parts.push_back(is_number ? "device_id=" + part : part);
-  }
-  if (parts.empty()) throw UsageError("--providers has an empty name");
-  return {parts.front(), split_pairs({parts.begin() + 1, parts.end()}, "--providers", "NAME:OPTION=VALUE")};
 }
 
 }  // namespace
@@ -105,7 +94,6 @@ void ModelArguments::add_to(CLI::App& command) {
   add_inputs_to(command);
   command.add_option("--providers", providers_, "Providers in order of priority (default: the best that works)")
       ->type_name("NAME[:OPTION=VALUE],...")
-      ->delimiter(',')
       ->allow_extra_args(false);
   command.add_option("--threads", threads_, "Threads for a run (default 0: every core)")
       ->type_name("N")
@@ -136,7 +124,11 @@ std::map<std::string, int64_t> ModelArguments::dimensions() const {
 SessionOptions ModelArguments::options() const {
   SessionOptions options;
   options.threads = threads_;
-  for (const std::string& entry : providers_) options.providers.push_back(parse_provider(entry));
+  try {
+    if (!providers_.empty()) options.providers = parse_providers(fmt::format("{}", fmt::join(providers_, ",")));
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
   for (const std::string& pin : pins_) {
     // A node's name may hold a "=", and a provider's cannot.
     const size_t equals = pin.rfind('=');

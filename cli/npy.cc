@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/os/atomic_file.h"
 #include "files.h"
 #include "npy_header.h"
 #include "turnout/float16.h"

@@ -77,8 +77,11 @@ void print_report(const Json& report) {
 void run(const RunArguments& arguments) {
   const std::vector<Input> given = arguments.model.given_inputs();
   const auto dimensions = arguments.model.dimensions();
-  Json report = {
-      {"providers", Json::array()}, {"ran_on", Json::array()}, {"inputs", Json::array()}, {"outputs", Json::array()}};
+  Json report = {{"version", 1},
+                 {"providers", Json::array()},
+                 {"ran_on", Json::array()},
+                 {"inputs", Json::array()},
+                 {"outputs", Json::array()}};
 
   const Clock::time_point load_start = Clock::now();
   const Session session = arguments.model.load();

@@ -1,36 +1,23 @@
 #include "terminal.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
+
+#include "base/os/process.h"
+#include "base/spelling.h"
 
 namespace turnout::cli {
-namespace {
-
-size_t edits_between(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j)
-      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter != b[j - 1] ? 1 : 0)}));
-  }
-  return row.back();
-}
-
-}  // namespace
 
 std::string painted(std::string_view text, Colour colour) {
   const char* plain = std::getenv("NO_COLOR");
-  if (isatty(STDOUT_FILENO) == 0 || (plain != nullptr && *plain != 0)) return std::string(text);
+  if (!is_terminal(stdout) || (plain != nullptr && *plain != 0)) return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text);
 }
 
 void show_progress(std::string_view text) {
-  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\x1b[K{}", text);
+  if (is_terminal(stderr)) fmt::print(stderr, "\r\x1b[K{}", text);
 }
 
 std::string printable(std::string text) {
@@ -58,7 +45,7 @@ std::string format_table(const std::vector<std::vector<std::string>>& rows, size
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
-  const auto distance = [word](const std::string& candidate) { return edits_between(word, candidate); };
+  const auto distance = [word](const std::string& candidate) { return edit_distance(word, candidate); };
   const auto best = std::ranges::min_element(candidates, {}, distance);
   return best != candidates.end() && distance(*best) <= 1 + word.size() / 3 ? fmt::format(" Did you mean '{}'?", *best)
                                                                             : "";

@@ -6,8 +6,8 @@
 #include <CLI/App.hpp>
 #include <algorithm>
 
+#include "base/os/atomic_file.h"
 #include "commands.h"
-#include "files.h"
 #include "inputs.h"
 #include "model_arguments.h"
 #include "npy.h"

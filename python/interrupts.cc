@@ -1,8 +1,6 @@
 #include "interrupts.h"
 
-#include <unistd.h>
-
-#include <ctime>
+#include "base/os/process.h"
 
 namespace turnout::python {
 namespace {
@@ -11,21 +9,14 @@ namespace {
 constexpr int64_t kMillisecondsBetweenLooks = 50;
 thread_local int64_t next_look = 0;
 
-/// The coarse clock costs a few nanoseconds.
-int64_t milliseconds() {
-  timespec time = {};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  return time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
-}
-
 }  // namespace
 
-void postpone_signals() { next_look = milliseconds() + kMillisecondsBetweenLooks; }
+void postpone_signals() { next_look = coarse_milliseconds() + kMillisecondsBetweenLooks; }
 
 bool a_handler_has_raised() {
-  if (milliseconds() < next_look) return false;
+  if (coarse_milliseconds() < next_look) return false;
   postpone_signals();
-  if (gettid() != getpid()) return false;
+  if (!is_main_thread()) return false;
   const nanobind::gil_scoped_acquire locked;
   return PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
 }

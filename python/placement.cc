@@ -5,12 +5,14 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <nanobind/stl/tuple.h>
 #include <array>
 
 #include "gil.h"
 #include "text.h"
 #include "turnout/devices.h"
 #include "turnout/health.h"
+#include "turnout/ort.h"
 #include "turnout/placement.h"
 
 namespace turnout::python {
@@ -125,6 +127,15 @@ void bind_devices(nb::module_& module) {
       .def_prop_ro("fix", text_of(&ProviderStatus::fix))
       .def("__repr__", repr_of({"name", "usable", "devices", "reason"}));
 
+  module.def(
+      "ep_devices",
+      [] {
+        std::vector<std::tuple<std::string, std::map<std::string, std::string>, DeviceInfo, int>> entries;
+        for (const ort::EpDevice& entry : ort::ep_devices())
+          entries.emplace_back(entry.provider.name, entry.provider.options, entry.device, entry.vendor_id);
+        return entries;
+      },
+      nb::call_guard<WithoutGil>());
   module.def("devices", devices, nb::call_guard<WithoutGil>());
   module.def("available_providers", available_providers, nb::call_guard<WithoutGil>());
   module.def("set_default_substitutes", set_default_substitutes);

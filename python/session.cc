@@ -12,19 +12,26 @@
 #include "gil.h"
 #include "interrupts.h"
 #include "text.h"
-#include "turnout/session.h"
+#include "turnout/ort.h"
 #include "values.h"
 
 namespace turnout::python {
 namespace {
 
 using namespace nb::literals;
+using ort::Session;
 using Providers = std::vector<std::pair<std::string, std::map<std::string, std::string>>>;
 
 std::vector<ProviderChoice> to_choices(const Providers& providers) {
   std::vector<ProviderChoice> choices;
   for (const auto& [name, options] : providers) choices.push_back({name, options});
   return choices;
+}
+
+Providers from_choices(const std::vector<ProviderChoice>& choices) {
+  Providers providers;
+  for (const ProviderChoice& choice : choices) providers.emplace_back(choice.name, choice.options);
+  return providers;
 }
 
 void log_to_python(const LogMessage& message) {
@@ -39,29 +46,35 @@ std::vector<Pin> to_pins(const nb::dict& pins) {
   return result;
 }
 
-void construct(Session* self, const nb::bytes& source, bool is_path, const Providers& providers, const nb::dict& pins,
-               const std::optional<Substitutes>& substitutes, int threads, OptimizationLevel optimization,
-               const std::map<std::string, int64_t>& dimensions, const std::map<std::string, std::string>& config,
-               int log_level, bool failover, bool prepare_reserve, bool profile,
-               const std::map<std::string, StoredValue>& initializers,
+void construct(Session* self, const nb::bytes& source, bool is_path, const Providers& providers,
+               std::optional<int> policy, const nb::dict& pins, const std::optional<Substitutes>& substitutes,
+               int threads, int optimization, const std::map<std::string, int64_t>& dimensions,
+               const std::map<std::string, std::string>& config, int log_severity, bool failover,
+               bool disable_cpu_ep_fallback, bool prepare_reserve, bool profile, const nb::bytes& profile_file_prefix,
+               const nb::bytes& optimized_model_filepath, const std::map<std::string, StoredValue>& initializers,
                const std::map<std::string, int64_t>& denoted_dimensions) {
-  SessionOptions options{.providers = to_choices(providers),
-                         .pins = to_pins(pins),
-                         .substitutes = substitutes,
-                         .threads = threads,
-                         .optimization = optimization,
-                         .dimensions = dimensions,
-                         .config = config,
-                         .log_level = static_cast<LogLevel>(log_level),
-                         .log = log_to_python,
-                         .failover = failover,
-                         .prepare_reserve = prepare_reserve,
-                         .profile = profile,
-                         .denoted_dimensions = denoted_dimensions};
-  for (const auto& [name, value] : initializers) options.initializers.emplace(name, value.to_host().tensor());
+  ort::SessionOptions options{.core = {.providers = to_choices(providers),
+                                       .pins = to_pins(pins),
+                                       .substitutes = substitutes,
+                                       .threads = threads,
+                                       .dimensions = dimensions,
+                                       .config = config,
+                                       .log = log_to_python,
+                                       .failover = failover,
+                                       .prepare_reserve = prepare_reserve,
+                                       .profile = profile,
+                                       .denoted_dimensions = denoted_dimensions},
+                              .graph_optimization_level = optimization,
+                              .log_severity_level = log_severity,
+                              .disable_cpu_ep_fallback = disable_cpu_ep_fallback,
+                              .optimized_model_filepath = optimized_model_filepath.c_str(),
+                              .profile_file_prefix = profile_file_prefix.c_str()};
+  if (policy) options.policy = static_cast<ort::DevicePolicy>(*policy);
+  for (const auto& [name, value] : initializers) options.core.initializers.emplace(name, value.to_host().tensor());
   const std::string_view bytes(source.c_str(), source.size());
   const WithoutGil unlocked;
-  new (self) Session(is_path ? Session(bytes, options) : Session::from_bytes(std::as_bytes(std::span(bytes)), options));
+  new (self) Session(is_path ? Session(std::filesystem::path(bytes), options)
+                             : Session(std::as_bytes(std::span(bytes)), options));
 }
 
 std::vector<std::string> to_names(nb::handle names) {
@@ -79,25 +92,17 @@ nb::list run(const Session& session, nb::handle output_names, nb::handle input_f
       interruptibly(options, [&](const RunOptions* used) { return session.run(feed.inputs(), names, used); }));
 }
 
-using Binding = std::tuple<nb::str, std::pair<std::string, int>, std::optional<StoredValue>>;
-
-std::vector<StoredValue> run_bound(const Session& session, const std::vector<std::pair<nb::str, StoredValue>>& given,
-                                   const std::vector<Binding>& wanted, const RunOptions* options) {
-  std::vector<BoundInput> inputs;
-  inputs.reserve(given.size());
-  for (const auto& [name, value] : given) inputs.push_back({from_str(name), value});
-  std::vector<BoundOutput> outputs;
-  outputs.reserve(wanted.size());
-  for (const auto& [name, place, target] : wanted)
-    outputs.push_back({from_str(name), {place.first, place.second}, target});
-  return interruptibly(options, [&](const RunOptions* used) { return session.run_bound(inputs, outputs, used); });
+Providers get_providers(const Session& session) {
+  const WithoutGil unlocked;
+  return from_choices(session.providers());
 }
 
-Providers get_providers(const Session& session) {
-  Providers providers;
-  const WithoutGil unlocked;
-  for (const ProviderChoice& choice : session.providers()) providers.emplace_back(choice.name, choice.options);
-  return providers;
+nb::bytes end_profiling(Session& session) {
+  const std::string name = [&] {
+    const WithoutGil unlocked;
+    return session.end_profiling();
+  }();
+  return nb::bytes(name.data(), name.size());
 }
 
 void set_providers(Session& session, const Providers& providers) {
@@ -150,10 +155,15 @@ void bind_descriptions(nb::module_& module) {
 void bind_session(nb::module_& module) {
   bind_descriptions(module);
 
-  nb::enum_<OptimizationLevel>(module, "OptimizationLevel")
-      .value("NONE", OptimizationLevel::None)
-      .value("BASIC", OptimizationLevel::Basic)
-      .value("ALL", OptimizationLevel::All);
+  module.def("parse_providers", [](const std::string& text) { return from_choices(parse_providers(text)); });
+  module.def("set_default_log_severity", ort::set_default_log_severity);
+  module.def("set_overrides", [](const Providers& providers, bool strict, bool explain) {
+    ort::set_overrides({to_choices(providers), strict, explain});
+  });
+  module.def("overrides", [] {
+    const ort::Overrides imposed = ort::overrides();
+    return std::tuple(from_choices(imposed.providers), imposed.strict, imposed.explain);
+  });
 
   nb::class_<RunOptions>(module, "RunOptions")
       .def("__init__", [](RunOptions* self) { new (self) RunOptions{.should_stop = a_handler_has_raised}; })
@@ -163,9 +173,10 @@ void bind_session(nb::module_& module) {
           "Set it from any thread to end the runs that use these options with Fail. It stays set until cleared.");
 
   nb::class_<Session>(module, "Session")
-      .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "pins"_a, "substitutes"_a.none(), "threads"_a,
-           "optimization"_a, "dimensions"_a, "config"_a, "log_level"_a, "failover"_a, "prepare_reserve"_a, "profile"_a,
-           "initializers"_a, "denoted_dimensions"_a)
+      .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "policy"_a.none(), "pins"_a,
+           "substitutes"_a.none(), "threads"_a, "optimization"_a, "dimensions"_a, "config"_a, "log_severity"_a,
+           "failover"_a, "disable_cpu_ep_fallback"_a, "prepare_reserve"_a, "profile"_a, "profile_file_prefix"_a,
+           "optimized_model_filepath"_a, "initializers"_a, "denoted_dimensions"_a)
       .def("run", run, "output_names"_a.none(), "input_feed"_a, "run_options"_a = nb::none(),
            "Returns the named outputs in that order, or all of them for None or []. Releases the GIL.")
       .def("get_inputs", &Session::inputs, nb::rv_policy::copy)
@@ -175,10 +186,8 @@ void bind_session(nb::module_& module) {
       .def("placement", &Session::placement, nb::call_guard<WithoutGil>(), "Where every node runs, and why.")
       .def("disable_fallback", &Session::disable_fallback, "Makes a provider's failure a ProviderError.")
       .def("enable_fallback", &Session::enable_fallback)
-      .def("_run_bound", run_bound, "inputs"_a, "outputs"_a, "run_options"_a.none())
-      .def(
-          "_end_profiling", [](Session& session) { return to_chrome_trace(session.end_profiling()); },
-          nb::call_guard<WithoutGil>())
+      .def("get_profiling_start_time_ns", &Session::profiling_start_time_ns)
+      .def("_end_profiling", end_profiling)
       .def("_health", &Session::health, nb::call_guard<WithoutGil>())
       .def("_get_providers", get_providers)
       .def("_set_providers", set_providers);

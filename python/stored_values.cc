@@ -5,10 +5,13 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <nanobind/stl/optional.h>
 #include <algorithm>
 
 #include "arrays.h"
 #include "gil.h"
+#include "interrupts.h"
+#include "text.h"
 #include "turnout/turnout.h"
 #include "values.h"
 
@@ -18,7 +21,7 @@ namespace {
 using Place = std::pair<std::string, int>;
 using Foreign = nb::ndarray<nb::ro>;
 
-Location location_of(const Place& place) { return {place.first, place.second}; }
+Location location_of(const Place& place) { return ort::location_of(place.first, place.second); }
 
 /// The last copy of a tensor may go on any thread.
 std::shared_ptr<const void> keeping(nb::object object) {
@@ -86,25 +89,70 @@ StoredValue borrow_foreign(const Foreign& source) {
 
 bool is_on_a_device(const StoredValue& stored) { return !stored.is_on_host(); }
 
+std::pair<int, int> dlpack_device(const StoredValue& stored) {
+  if (stored.is_on_host()) return {nb::device::cpu::value, 0};
+  const auto is_cuda = [](const ProviderStatus& status) { return status.usable && status.name.starts_with("CUDA"); };
+  const WithoutGil unlocked;
+  // Otherwise ROCm stands in for it.
+  const bool is_nvidia = stored.location().provider != "rocm" && std::ranges::any_of(devices(), is_cuda);
+  return {is_nvidia ? nb::device::cuda::value : nb::device::rocm::value, stored.location().device_id};
+}
+
 template <typename... Access>
-nb::object exported(const StoredValue& stored, int device_type) {
+nb::object exported(const StoredValue& stored) {
+  const auto [device_type, device_id] = dlpack_device(stored);
   if (dlpack_type(stored.type()).bits == 0) throw nb::buffer_error("DLPack cannot carry a tensor of this type");
   const std::vector<size_t> shape(stored.shape().begin(), stored.shape().end());
   void* pointer = stored.pointer();
   const nb::object owner = nb::cast(stored, nb::rv_policy::copy);
   return nb::cast(nb::ndarray<nb::array_api, Access...>(pointer, shape.size(), shape.data(), owner, nullptr,
-                                                        dlpack_type(stored.type()), device_type,
-                                                        stored.is_on_host() ? 0 : stored.location().device_id));
+                                                        dlpack_type(stored.type()), device_type, device_id));
 }
 
-nb::object to_dlpack(const StoredValue& stored, int device_type) {
-  return stored.is_read_only() ? exported<nb::ro>(stored, device_type) : exported<>(stored, device_type);
+nb::object to_dlpack(const StoredValue& stored) {
+  return stored.is_read_only() ? exported<nb::ro>(stored) : exported<>(stored);
+}
+
+using Unlocked = nb::call_guard<WithoutGil>;
+
+void bind_io_binding(nb::module_& module) {
+  using ort::IoBinding;
+  nb::class_<IoBinding>(module, "IoBinding")
+      .def(nb::init<const ort::Session&>())
+      .def("bind_input",
+           [](IoBinding& binding, const nb::str& name, const StoredValue& value) {
+             BoundInput input = {from_str(name), value};
+             const WithoutGil unlocked;
+             binding.bind_input(std::move(input));
+           })
+      .def(
+          "bind_output",
+          [](IoBinding& binding, const nb::str& name, const Place& place, const std::optional<StoredValue>& target) {
+            BoundOutput output = {from_str(name), location_of(place), target};
+            const WithoutGil unlocked;
+            binding.bind_output(std::move(output));
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
+      .def("clear_inputs", &IoBinding::clear_inputs, Unlocked())
+      .def("clear_outputs", &IoBinding::clear_outputs, Unlocked())
+      .def("synchronize_inputs", &IoBinding::synchronize_inputs, Unlocked())
+      .def(
+          "run",
+          [](IoBinding& binding, const ort::Session& session, const RunOptions* options) {
+            interruptibly(options, [&](const RunOptions* used) { binding.run(session, used); });
+          },
+          nb::arg(), nb::arg().none())
+      .def("outputs", [](const IoBinding& binding) {
+        nb::list values;
+        for (const BoundInput& output : binding.outputs())
+          values.append(nb::make_tuple(to_str(output.name), output.value));
+        return values;
+      });
 }
 
 }  // namespace
 
 void bind_stored_values(nb::module_& module) {
-  using Unlocked = nb::call_guard<WithoutGil>;
   nb::class_<StoredValue>(module, "StoredValue")
       .def_static("from_array", from_array)
       // The first takes only a tensor that may be written.
@@ -141,8 +189,9 @@ void bind_stored_values(nb::module_& module) {
           "to", [](const StoredValue& stored, const Place& place) { return stored.to(location_of(place)); }, Unlocked())
       .def("to_python", to_python)
       .def("to_dlpack", to_dlpack)
-      .def("assign", &StoredValue::assign, Unlocked())
-      .def("await_others", &StoredValue::await_others, Unlocked());
+      .def("dlpack_device", dlpack_device)
+      .def("assign", &StoredValue::assign, Unlocked());
+  bind_io_binding(module);
   // The last value from a closed session takes that session's share of the device with it.
   destroy_without_gil<StoredValue, is_on_a_device>();
 }

@@ -34,6 +34,10 @@ struct ProviderChoice {
   std::map<std::string, std::string> options = {};
 };
 
+/// Reads a list as --providers takes it, such as "cuda:1,opencl:gpu_mem_limit=2e9,cpu". A bare number is a device_id.
+/// Throws InvalidArgument.
+std::vector<ProviderChoice> parse_providers(std::string_view text);
+
 struct Pin {
   /// "op:" and an operator, or a glob on node names.
   std::string pattern;

@@ -67,6 +67,8 @@ struct Trial {
   double milliseconds = 0;
   std::string outcome;
   bool is_chosen = false;
+  /// Inconclusive if it failed, or ran out of time: another attempt may go otherwise.
+  enum class Result { Agreed, Rejected, Inconclusive } result = Result::Agreed;
 };
 
 /// Where every node runs, and why.

@@ -6,6 +6,7 @@
 #include "turnout/model_info.h"
 #include "turnout/operators.h"
 #include "turnout/options.h"
+#include "turnout/ort.h"
 #include "turnout/placement.h"
 #include "turnout/profile.h"
 #include "turnout/session.h"

@@ -7,8 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 import turnout
-from turnout import _overrides
-from turnout._providers import parse_list
+from turnout import _core
 
 EXAMPLES = """examples:
   python -m turnout app.py --port 8000
@@ -37,11 +36,11 @@ def main() -> None:
         parser.error(f"there is no file {target!r}; commands such as run and doctor belong to the program `turnout`")
 
     try:
-        providers = None if arguments.providers is None else parse_list(arguments.providers)
+        providers = [] if arguments.providers is None else _core.parse_providers(arguments.providers)
     except turnout.InvalidArgument as error:
         parser.error(str(error))
 
-    _overrides.current = _overrides.Overrides(providers, arguments.strict, arguments.explain)
+    _core.set_overrides(providers, arguments.strict, arguments.explain)
     turnout.alias_onnxruntime()
     sys.argv = arguments.command
     # It stays after the script's last line, for its threads and exit handlers, which runpy's own would not.

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 import turnout
-from turnout import _errors, _overrides, _type_helper
+from turnout import _core, _errors, _type_helper
 
 ROOT = "onnxruntime"
 # What clients' pins are held against.
@@ -129,11 +129,11 @@ class _AliasInChild:
     def __reduce__(self) -> tuple[Callable[..., None], tuple[Any, ...]]:
         # Turnout may have been found through a path that the child is given only afterwards.
         program = "import sys; sys.path[:] = path; import turnout._alias as a; a.adopt(overrides)"
-        return exec, (program, {"path": sys.path, "overrides": vars(_overrides.current)})
+        return exec, (program, {"path": sys.path, "overrides": _core.overrides()})
 
 
-def adopt(overrides: dict[str, Any]) -> None:
-    vars(_overrides.current).update(overrides)
+def adopt(overrides: tuple[Any, ...]) -> None:
+    _core.set_overrides(*overrides)
     install()
 
 

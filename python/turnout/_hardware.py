@@ -4,9 +4,6 @@ import enum
 from dataclasses import dataclass, field
 
 from turnout import _core
-from turnout._providers import CPU
-
-PCI_VENDORS = {"nvidia": 0x10DE, "amd": 0x1002, "advanced micro": 0x1002, "intel": 0x8086}
 
 
 class OrtHardwareDeviceType(enum.IntEnum):
@@ -45,26 +42,11 @@ class OrtEpDevice:
 
 def get_ep_devices() -> list[OrtEpDevice]:
     """Each device of each usable provider. As in onnxruntime the CPU comes first."""
-    entries = [
-        OrtEpDevice(status.name, _hardware(device), {} if status.name == CPU else {"device_id": str(device.id)})
-        for status in _core.devices()
-        if status.usable
-        for device in status.devices
+    return [
+        OrtEpDevice(name, _hardware(device, vendor_id), options) for name, options, device, vendor_id in _core.ep_devices()
     ]
-    return sorted(entries, key=lambda entry: entry.ep_name != CPU)
 
 
-def devices_for(policy: OrtExecutionProviderDevicePolicy) -> list[OrtEpDevice]:
-    """The best device of the preferred kind, if there is one, and the CPU."""
-    policies, kinds = OrtExecutionProviderDevicePolicy, OrtHardwareDeviceType
-    cpu, *others = get_ep_devices()
-    if policy in (policies.DEFAULT, policies.PREFER_CPU):
-        return [cpu]
-    kind = kinds.GPU if policy in (policies.PREFER_GPU, policies.MAX_PERFORMANCE) else kinds.NPU
-    return [*[entry for entry in others if entry.device.type == kind][:1], cpu]
-
-
-def _hardware(device: _core.Device) -> OrtHardwareDevice:
+def _hardware(device: _core.Device, vendor_id: int) -> OrtHardwareDevice:
     kind = OrtHardwareDeviceType(("cpu", "gpu", "other").index(device.kind))
-    vendor_id = next((number for name, number in PCI_VENDORS.items() if name in device.vendor.lower()), 0)
     return OrtHardwareDevice(kind, device.vendor, vendor_id, device.id, {"Description": device.name})

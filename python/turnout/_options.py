@@ -8,13 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from turnout import _core, _errors, _overrides
+from turnout import _core, _errors
 from turnout._errors import InvalidArgument
-from turnout._hardware import OrtEpDevice, OrtExecutionProviderDevicePolicy, devices_for
+from turnout._hardware import OrtEpDevice, OrtExecutionProviderDevicePolicy
 from turnout._providers import Choice, ProviderOptions, Substitutes, choices
 from turnout._values import OrtValue
 
-NO_CPU_FALLBACK = "session.disable_cpu_ep_fallback"
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -176,51 +175,6 @@ class RunOptions(_core.RunOptions):
         return type(self), (), (None, {name: getattr(self, name) for name in (*RunOptions.__slots__, "terminate")})
 
 
-_default_severity = 2
-
-
 def set_default_logger_severity(severity: int) -> None:
     """Sets the log level of later sessions that choose none: 0 verbose, 1 info, 2 warning, 3 error, 4 fatal."""
-    global _default_severity
-    _default_severity = _checked_severity(severity)
-
-
-def log_level(options: SessionOptions) -> int:
-    return _default_severity if options.log_severity_level == -1 else _checked_severity(options.log_severity_level)
-
-
-def optimization(options: SessionOptions) -> _core.OptimizationLevel:
-    match GraphOptimizationLevel(options.graph_optimization_level):
-        case GraphOptimizationLevel.ORT_DISABLE_ALL:
-            return _core.OptimizationLevel.NONE
-        case GraphOptimizationLevel.ORT_ENABLE_BASIC:
-            return _core.OptimizationLevel.BASIC
-        case _:
-            return _core.OptimizationLevel.ALL
-
-
-def config(options: SessionOptions) -> dict[str, str]:
-    is_strict = options.disable_cpu_ep_fallback or _overrides.current.strict
-    path = os.fspath(options.optimized_model_filepath)
-    implied = {NO_CPU_FALLBACK: "1" * bool(is_strict), "session.optimized_model_filepath": path}
-    return options._config | {key: value for key, value in implied.items() if value}
-
-
-def preferred_by_policy(options: SessionOptions) -> list[Choice]:
-    return [] if options._policy is None else [(each.ep_name, each.ep_options) for each in devices_for(options._policy)]
-
-
-def pins(options: SessionOptions) -> dict[str, str]:
-    if not isinstance(options.pins, Mapping):
-        raise TypeError(f"pins must be a dict from patterns to providers, not {type(options.pins)}")
-    return dict(options.pins)
-
-
-def allows_cpu_fallback(options: SessionOptions) -> bool:
-    return config(options).get(NO_CPU_FALLBACK) != "1"
-
-
-def _checked_severity(severity: int) -> int:
-    if severity not in range(5):
-        raise InvalidArgument(f"the log severity must be from 0 (verbose) to 4 (fatal), not {severity!r}")
-    return int(severity)
+    _core.set_default_log_severity(severity)

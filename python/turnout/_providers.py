@@ -85,27 +85,6 @@ def choices(providers: Providers | None, options: Sequence[ProviderOptions] | No
     return [_choice(entry) for entry in entries]
 
 
-def parse_list(text: str) -> list[Choice]:
-    """As --providers takes it."""
-    listed = []
-    for entry in text.split(","):
-        name, *settings = entry.strip().split(":")
-        pairs = [f"device_id={each}" if each.isdigit() else each for each in settings]
-        if not name or not all("=" in pair for pair in pairs):
-            raise InvalidArgument(f"--providers expects NAME or NAME:OPTION=VALUE, but got {entry!r}")
-        listed.append((name, dict(pair.split("=", 1) for pair in pairs)))
-    return listed
-
-
-def is_cpu(choice: Choice) -> bool:
-    return choice[0].lower() in ("cpu", CPU.lower())
-
-
-def with_cpu(listed: list[Choice]) -> list[Choice]:
-    """An empty list already means the best that works."""
-    return listed if not listed or any(map(is_cpu, listed)) else [*listed, (CPU, {})]
-
-
 def _pair(entry: object) -> tuple[str, str]:
     match entry:
         case (str(first), str(second)):

@@ -1,24 +1,24 @@
 """InferenceSession. `run` and the model's descriptions are inherited from C++, so they pass through no Python code."""
 
-import contextlib
 import copy
 import functools
 import os
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from turnout import _core, _options, _overrides
+from turnout import _core
 from turnout._errors import InvalidArgument
-from turnout._options import SessionOptions
-from turnout._providers import Choice, ProviderOptions, Providers, choices, substitute_lists, with_cpu
+from turnout._options import GraphOptimizationLevel, SessionOptions
+from turnout._providers import ProviderOptions, Providers, choices, substitute_lists
 from turnout._values import IOBinding, OrtValue
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+PICKLE_VERSION = 1
 
 
 @functools.cache
@@ -68,42 +68,44 @@ class InferenceSession(_core.Session):
 
     def __open(self) -> None:
         options = self.__settings
-        started = time.time_ns()
+        if not isinstance(options.pins, Mapping):
+            raise TypeError(f"pins must be a dict from patterns to providers, not {type(options.pins)}")
         _core.Session.__init__(
             self,
             self.__source,
             is_path=self._model_bytes is None,
-            providers=self.__listed(self.__wishes),
-            pins=_options.pins(options),
+            providers=self.__wishes,
+            policy=options._policy,
+            pins=dict(options.pins),
             substitutes=None if options.substitutes is None else substitute_lists(options.substitutes),
             threads=options.intra_op_num_threads,
-            optimization=_options.optimization(options),
+            optimization=GraphOptimizationLevel(options.graph_optimization_level),
             dimensions=options._dimensions,
-            config=_options.config(options),
-            log_level=_options.log_level(options),
+            config=options._config,
+            log_severity=options.log_severity_level,
             failover=self._enable_fallback,
+            disable_cpu_ep_fallback=bool(options.disable_cpu_ep_fallback),
             prepare_reserve=bool(options.prepare_reserve),
             profile=bool(options.enable_profiling),
+            profile_file_prefix=os.fsencode(options.profile_file_prefix),
+            optimized_model_filepath=os.fsencode(options.optimized_model_filepath),
             initializers={name: _core.StoredValue.from_array(array) for name, array in options._initializers.items()},
             denoted_dimensions=options._denoted_dimensions,
         )
-        self.__profiling_since = started if options.enable_profiling else 0
         # Whoever unpickles this session should not write the file again.
         options.optimized_model_filepath = ""
         self.__note_providers()
 
     def __getstate__(self) -> dict[str, Any]:
         """The model and the wishes, but nothing of this machine: the receiver picks its own hardware."""
-        return {name: value for name, value in vars(self).items() if name not in ("_providers", "_provider_options")}
+        kept = {name: value for name, value in vars(self).items() if name not in ("_providers", "_provider_options")}
+        return kept | {"_pickle_version": PICKLE_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if (version := state.pop("_pickle_version", 1)) != PICKLE_VERSION:
+            raise InvalidArgument(f"this session was pickled by a later release of Turnout, in format {version}")
         vars(self).update(state)
         self.__open()
-
-    def __del__(self) -> None:
-        if getattr(self, "_InferenceSession__profiling_since", 0):
-            with contextlib.suppress(OSError):
-                self.end_profiling()
 
     def get_session_options(self) -> SessionOptions:
         return self._sess_options
@@ -124,7 +126,7 @@ class InferenceSession(_core.Session):
     ) -> None:
         """Replaces the list of providers. On an error the session stays as it was."""
         wishes = choices(providers, provider_options)
-        self._set_providers(self.__listed(wishes))
+        self._set_providers(wishes)
         self.__wishes = wishes
         self.__note_providers()
 
@@ -187,30 +189,12 @@ class InferenceSession(_core.Session):
 
         _background(os.getpid()).submit(work)
 
-    def get_profiling_start_time_ns(self) -> int:
-        return self.__profiling_since
-
     def end_profiling(self) -> str:
         """Writes the Chrome trace, and returns its file's name; or "" if there is nothing to write."""
-        if not self.__profiling_since:
-            return ""
-        seconds, rest = divmod(self.__profiling_since, 10**9)
-        stamp = time.strftime("%Y-%m-%d_%H-%M-%S", time.localtime(seconds))
-        name = f"{os.fspath(self.__settings.profile_file_prefix)}_{stamp}_{rest // 1000:06}.json"
-        # Opened first, so that the events are still there if that fails.
-        with Path(name).open("w", encoding="utf-8") as file:
-            file.write(self._end_profiling())
-        self.__profiling_since = 0
-        return name
-
-    def __listed(self, wishes: list[Choice]) -> list[Choice]:
-        listed = _overrides.current.apply(wishes or _options.preferred_by_policy(self.__settings))
-        return with_cpu(listed) if _options.allows_cpu_fallback(self.__settings) else listed
+        return os.fsdecode(self._end_profiling())
 
     def __note_providers(self) -> None:
         # Attributes and not properties, because subclasses assign to them.
         listed = _core.Session._get_providers(self)
         self._providers = [name for name, _ in listed]
         self._provider_options = dict(reversed(listed))
-        if _overrides.current.explain:
-            print(f"{self._model_path or 'A model from bytes'}:\n{self.placement()}", file=sys.stderr)

@@ -15,13 +15,11 @@ if TYPE_CHECKING:
 
 Place = tuple[str, int]
 HOST: Place = ("cpu", 0)
-DLPACK_CPU, DLPACK_CUDA, DLPACK_ROCM = 1, 2, 10
 
 
 def _place(device_type: str, device_id: int | None) -> Place:
     # PyTorch's devices have no index until one is chosen.
-    name = device_type.lower()
-    return HOST if name == "cpu" else ({"hip": "rocm"}.get(name, name), operator.index(device_id or 0))
+    return device_type, operator.index(device_id or 0)
 
 
 def _type_number(element_type: Any) -> int:
@@ -54,9 +52,8 @@ class OrtValue:
         cls, numpy_obj: Any, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> "OrtValue":
         """On the CPU it shares the memory of a contiguous array. Any other is copied, and gets what is written."""
-        place = _place(device_type, device_id)
-        value = cls(_core.StoredValue.from_array(numpy_obj).to(place))
-        if place == HOST and value.data_ptr() != numpy_obj.ctypes.data:
+        value = cls(_core.StoredValue.from_array(numpy_obj).to(_place(device_type, device_id)))
+        if value._stored.place == HOST and value.data_ptr() != numpy_obj.ctypes.data:
             value._original = numpy_obj
         return value
 
@@ -82,17 +79,11 @@ class OrtValue:
         return cls(_core.StoredValue.from_dlpack(data))
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        if self._stored.is_on_host:
-            return DLPACK_CPU, 0
-        name, device_id = self._stored.place
-        is_nvidia = name != "rocm" and any(
-            status.usable and status.name.startswith("CUDA") for status in _core.devices()
-        )
-        return DLPACK_CUDA if is_nvidia else DLPACK_ROCM, device_id
+        return self._stored.dlpack_device()
 
     def __dlpack__(self, *, stream: Any = None, **options: Any) -> Any:
         # No work on it is ever left queued, so the consumer's stream has nothing to wait for.
-        return self._stored.to_dlpack(self.__dlpack_device__()[0]).__dlpack__(**options)
+        return self._stored.to_dlpack().__dlpack__(**options)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.numpy(), dtype, copy=copy or None) if copy else np.asarray(self.numpy(), dtype)
@@ -150,11 +141,9 @@ class IOBinding:
     """The inputs and outputs of `run_with_iobinding`. Binding a name again replaces it."""
 
     def __init__(self, session: "InferenceSession") -> None:
-        self._input_names = {each.name for each in (*session.get_inputs(), *session.get_overridable_initializers())}
+        self._binding = _core.IoBinding(session)
         self._output_types = {each.name: each.type for each in session.get_outputs()}
-        self._inputs: dict[str, _core.StoredValue] = {}
-        self._outputs: dict[str, tuple[Place, OrtValue | None]] = {}
-        self._results: dict[str, OrtValue] = {}
+        self._targets: dict[str, OrtValue] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         self.bind_ortvalue_input(name, OrtValue.ortvalue_from_numpy(arr_on_cpu))
@@ -169,9 +158,7 @@ class IOBinding:
         )
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
-        if name not in self._input_names:
-            raise InvalidArgument(f"The model has no input named {name!r}. Its inputs are: {sorted(self._input_names)}")
-        self._inputs[name] = stored(ortvalue)
+        self._binding.bind_input(name, stored(ortvalue))
 
     def bind_output(
         self,
@@ -185,7 +172,8 @@ class IOBinding:
         """Without a pointer, each run makes a new value on that device."""
         place = _place(device_type, device_id)
         if buffer_ptr is None:
-            self._outputs[name] = place, None
+            self._binding.bind_output(name, place, None)
+            self._targets.pop(name, None)
         elif element_type is None or shape is None:
             raise InvalidArgument("an output that is bound to a pointer needs its element_type and its shape")
         else:
@@ -196,38 +184,30 @@ class IOBinding:
         target = stored(ortvalue)
         if ortvalue._original is not None and _has_fixed_width_text(ortvalue._original):
             raise InvalidArgument(f"output {name!r} cannot be bound to strings of a fixed width: use dtype=object")
-        self._outputs[name] = target.place, ortvalue
-        self._results[name] = ortvalue
+        self._binding.bind_output(name, target.place, target)
+        self._targets[name] = ortvalue
 
     def get_outputs(self) -> list[OrtValue]:
         """The bound buffers, and for the others the last run's results, in the order of their first binding."""
-        return [self._results[name] for name in self._outputs if name in self._results]
+        return [self._targets.get(name) or OrtValue(value, self._output_types[name]) for name, value in self._binding.outputs()]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         return [np.array(each.numpy()) if each.is_tensor() else each.numpy() for each in self.get_outputs()]
 
     def synchronize_inputs(self) -> None:
-        for value in {each.place: each for each in self._inputs.values()}.values():
-            value.await_others()
+        self._binding.synchronize_inputs()
 
     def synchronize_outputs(self) -> None:
         """A run returns only when its outputs are complete, so there is nothing to wait for."""
 
     def clear_binding_inputs(self) -> None:
-        self._inputs.clear()
+        self._binding.clear_inputs()
 
     def clear_binding_outputs(self) -> None:
-        self._outputs.clear()
-        self._results.clear()
+        self._binding.clear_outputs()
+        self._targets.clear()
 
     def _run(self, session: _core.Session, run_options: _core.RunOptions | None) -> None:
-        if not self._outputs:
-            raise InvalidArgument("no output is bound")
-        outputs = [
-            (name, place, None if target is None else target._stored) for name, (place, target) in self._outputs.items()
-        ]
-        results = session._run_bound(list(self._inputs.items()), outputs, run_options)
-        for (name, (_, target)), result in zip(self._outputs.items(), results, strict=True):
-            if target is not None:
-                target._write_back()
-            self._results[name] = OrtValue(result, self._output_types[name]) if target is None else target
+        self._binding.run(session, run_options)
+        for target in self._targets.values():
+            target._write_back()

@@ -207,7 +207,7 @@ std::vector<Trial> AutoTuner::decide(const std::string& name, ShapeClass& shapes
     const auto still_agrees = [&] {
       tuning.try_cpu(TuningRun::Clock::now());
       return tuning.try_contender(choice_of(winner->provider, winner->device_id), 0, TuningRun::Clock::now() + budget_)
-          .outcome.empty();
+                 .result == Trial::Result::Agreed;
     };
     if (winner != earlier->end() && (winner->provider == kHostName || still_agrees())) {
       winner->outcome += ", as measured earlier";
@@ -216,10 +216,8 @@ std::vector<Trial> AutoTuner::decide(const std::string& name, ShapeClass& shapes
   }
   std::vector<Trial> trials = tune(tuning, shapes, contenders);
   // A failure may pass, and a compile that ran out of time may be in a cache by the next attempt.
-  const auto is_final = [](const Trial& trial) {
-    return !trial.outcome.starts_with("it failed") && !trial.outcome.starts_with("it did not");
-  };
-  if (!is_cancelled_ && std::ranges::all_of(trials, is_final)) tuning_cache.store(name, trials);
+  if (!is_cancelled_ && std::ranges::count(trials, Trial::Result::Inconclusive, &Trial::result) == 0)
+    tuning_cache.store(name, trials);
   return trials;
 }
 
@@ -241,7 +239,7 @@ std::vector<Trial> AutoTuner::tune(TuningRun& tuning, ShapeClass& shapes,
   double to_beat = kClearlyFaster * best->milliseconds;
   for (Trial& trial : trials) {
     trial.shapes = shapes.shapes;
-    if (!trial.outcome.empty()) continue;
+    if (trial.result != Trial::Result::Agreed) continue;
     trial.outcome = "not clearly the fastest";
     if (trial.milliseconds < to_beat) to_beat = (best = &trial)->milliseconds;
   }

@@ -11,7 +11,7 @@
 namespace turnout {
 
 // NOLINTNEXTLINE(bugprone-exception-escape)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, provider, device_id, shapes, milliseconds, outcome, is_chosen)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, provider, device_id, shapes, milliseconds, outcome, is_chosen, result)
 
 namespace {
 

@@ -21,6 +21,11 @@ SessionOptions silent(SessionOptions options) {
   return options;
 }
 
+void dismiss(Trial& trial, Trial::Result result, std::string why) {
+  trial.result = result;
+  trial.outcome = std::move(why);
+}
+
 std::string first_line(std::string_view text) { return std::string(text.substr(0, text.find('\n'))); }
 
 /// Calls `stop` again and again once the time is up or the flag is set, until the work has ended. True if it came to
@@ -41,17 +46,14 @@ bool had_to_stop(TuningRun::Clock::time_point deadline, const std::atomic<bool>&
 }  // namespace
 
 std::vector<ProviderChoice> with_contender(const std::vector<ProviderChoice>& list, const ProviderChoice& contender) {
-  const auto is_cpu = [](const ProviderChoice& choice) {
-    return to_lower(choice.name) == "cpu" || to_lower(choice.name) == to_lower(kHostName);
-  };
-  const auto own_cpu = std::ranges::find_if(list, is_cpu);
+  const auto own_cpu = std::ranges::find_if(list, names_the_cpu);
   std::vector<ProviderChoice> result;
   for (const ProviderChoice& choice : list) {
     if (to_lower(choice.name) != kByMeasurement) {
       result.push_back(choice);
       continue;
     }
-    if (!is_cpu(contender)) result.push_back(contender);
+    if (!names_the_cpu(contender)) result.push_back(contender);
     result.push_back(own_cpu != list.end() ? *own_cpu : ProviderChoice{"cpu"});
   }
   return result;
@@ -97,7 +99,7 @@ Trial TuningRun::try_cpu(Clock::time_point deadline) {
     trial.milliseconds = best_time(*router, deadline, HUGE_VAL);
   };
   if (had_to_stop(Clock::time_point::max(), is_cancelled_, work, [&] { run_options_.terminate = true; }))
-    trial.outcome = "it was cancelled";
+    dismiss(trial, Trial::Result::Inconclusive, "it was cancelled");
   return trial;
 }
 
@@ -106,15 +108,17 @@ void TuningRun::measure(Router& router, Trial& trial, double to_beat, Clock::tim
   const auto has_worked = [&trial](const ProviderHealth& health) {
     return health.runs != 0 && health.name.starts_with(trial.provider);
   };
-  if (std::ranges::none_of(router.health(), has_worked)) trial.outcome = "it takes none of the nodes";
-  for (size_t i = 0; i < outputs.size() && trial.outcome.empty(); ++i) {
+  if (std::ranges::none_of(router.health(), has_worked))
+    return dismiss(trial, Trial::Result::Rejected, "it takes none of the nodes");
+  for (size_t i = 0; i < outputs.size(); ++i) {
     const Difference difference = difference_between(outputs[i], expected_[i]);
     if (difference.is_within()) continue;
-    trial.outcome =
-        fmt::format("its '{}' disagrees with the CPU's: {}", model_.outputs[i].name,
-                    difference.mismatch.empty() ? fmt::format("by {:.1e}", difference.error) : difference.mismatch);
+    const std::string how =
+        difference.mismatch.empty() ? fmt::format("by {:.1e}", difference.error) : difference.mismatch;
+    return dismiss(trial, Trial::Result::Rejected,
+                   fmt::format("its '{}' disagrees with the CPU's: {}", model_.outputs[i].name, how));
   }
-  if (trial.outcome.empty() && to_beat > 0) trial.milliseconds = best_time(router, deadline, to_beat);
+  if (to_beat > 0) trial.milliseconds = best_time(router, deadline, to_beat);
 }
 
 Trial TuningRun::try_contender(const ProviderChoice& contender, double to_beat, Clock::time_point deadline) {
@@ -134,9 +138,9 @@ Trial TuningRun::try_contender(const ProviderChoice& contender, double to_beat, 
     };
     if (had_to_stop(
             deadline, is_cancelled_, [&] { measure(*router, trial, to_beat, deadline); }, stop))
-      trial.outcome = "it did not finish within its share of budget_ms";
+      dismiss(trial, Trial::Result::Inconclusive, "it did not finish within its share of budget_ms");
   } catch (const std::exception& error) {
-    trial.outcome = "it failed: " + first_line(error.what());
+    dismiss(trial, Trial::Result::Inconclusive, "it failed: " + first_line(error.what()));
   }
   return trial;
 }

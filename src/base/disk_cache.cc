@@ -1,8 +1,6 @@
 #include "base/disk_cache.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,24 +9,17 @@
 #include <vector>
 
 #include "base/hash.h"
+#include "base/os/atomic_file.h"
+#include "turnout/error.h"
 
 namespace turnout {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Only files that are named like this are ever removed, as the folder may be the user's own.
+// Only files that are named like this, and their drafts, are ever removed, as the folder may be the user's own.
 constexpr std::string_view kPrefix = "turnout-entry-";
 constexpr int kFormatVersion = 3;
-
-bool write_whole(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-    if (written <= 0) return false;
-    bytes.remove_prefix(written);
-  }
-  return true;
-}
 
 /// What stands in front of the value. Its length depends on the key alone.
 /// The hash guards against accidents: whoever can write to the folder is trusted.
@@ -73,13 +64,15 @@ void DiskCache::store(std::string_view key, std::string_view value) const {
   if (!is_enabled() || heading(key, {}).size() + value.size() > limit_) return;
   std::error_code error;
   fs::create_directories(folder_, error);
-  // Written under a name of its own and then renamed, so that no reader sees a part of it.
-  const fs::path path = path_of(key);
-  std::string draft = path.string() + ".XXXXXX";
-  const int descriptor = mkostemp(draft.data(), O_CLOEXEC);
-  if (descriptor < 0) return;
-  const bool is_written = write_whole(descriptor, heading(key, value)) && write_whole(descriptor, value);
-  if (close(descriptor) != 0 || !is_written || std::rename(draft.c_str(), path.c_str()) != 0) fs::remove(draft, error);
+  try {
+    // It may hold a model's weights. It is not flushed, as one that a crash has damaged is only a miss.
+    AtomicFile file(path_of(key), AtomicFile::Readers::Owner);
+    file.append(heading(key, value));
+    file.append(value);
+    file.publish();
+  } catch (const Error&) {
+    return;
+  }
   trim();
 }
 
@@ -90,7 +83,8 @@ void DiskCache::trim() const {
   for (fs::directory_iterator file(folder_, error), end; !error && file != end; file.increment(error)) {
     std::error_code vanished;
     const uintmax_t size = file->file_size(vanished);
-    if (vanished || !file->path().filename().string().starts_with(kPrefix)) continue;
+    const std::string name = file->path().filename().string();
+    if (vanished || !(name.starts_with(kPrefix) || name.starts_with(AtomicFile::kDraftPrefix))) continue;
     entries.emplace_back(file->last_write_time(vanished), size, file->path());
     total += size;
   }

@@ -1,9 +1,5 @@
 #include "base/memory.h"
 
-#include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -11,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/memory_budget.h"
+#include "base/os/pages.h"
 
 namespace turnout {
 namespace {
@@ -47,9 +44,7 @@ class HeapWatch {
     const size_t held = held_ -= bytes;
     if (held + kLargestInHeap > peak_) return;
     peak_ = held;
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
+    trim_heap();
   }
 
  private:
@@ -73,7 +68,8 @@ std::shared_ptr<void> allocate_aligned(size_t bytes) {
   charge_memory(cost);
 #ifdef TURNOUT_EXACT_ALLOCATIONS
   // Slack would hide a small overrun from AddressSanitizer.
-  void* block = memalign(kAlignment, bytes);
+  void* block = nullptr;
+  if (posix_memalign(&block, kAlignment, bytes) != 0) block = nullptr;
 #else
   // Aligned by hand because memalign bypasses malloc's per-thread cache, and fragments its heap.
   void* block = std::malloc(bytes + kAlignment);
@@ -92,13 +88,10 @@ std::shared_ptr<void> allocate_long_lived(size_t bytes) {
   if (bytes < kHugePage / 2) return allocate_aligned(bytes);
   charge_memory(bytes);
   const size_t mapped = align_up(bytes, kHugePage) + kHugePage;
-  void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) out_of_memory(bytes);
-#ifdef MADV_HUGEPAGE
-  madvise(block, mapped, MADV_HUGEPAGE);
-#endif
+  void* block = map_pages(mapped);
+  if (block == nullptr) out_of_memory(bytes);
   const auto release = [mapped, bytes](void* start) {
-    munmap(start, mapped);
+    unmap_pages(start, mapped);
     refund_memory(bytes);
   };
   return align_within(std::shared_ptr<void>(block, release), kHugePage);
@@ -136,14 +129,6 @@ void trim_thread_scratch() {
   if (scratch_floats * sizeof(float) <= 4 * kHugePage) return;
   scratch_memory = nullptr;
   scratch_floats = 0;
-}
-
-bool is_write_protected(void* address) {
-  // MADV_POPULATE_READ and MADV_POPULATE_WRITE. Both fail on a kernel before 5.14, and on a driver's memory.
-  constexpr int kPopulateRead = 22;
-  constexpr int kPopulateWrite = 23;
-  void* page = static_cast<std::byte*>(address) - reinterpret_cast<uintptr_t>(address) % getpagesize();
-  return madvise(page, 1, kPopulateWrite) != 0 && madvise(page, 1, kPopulateRead) == 0;
 }
 
 }  // namespace turnout

@@ -36,7 +36,4 @@ float* thread_scratch(size_t floats);
 /// Gives it back if it is large. Work that needs so much takes far longer than getting it again.
 void trim_thread_scratch();
 
-/// Whether the system says that the page at `address` can be read but not written. It may prepare it for a write.
-bool is_write_protected(void* address);
-
 }  // namespace turnout

@@ -1,13 +1,10 @@
 #include "base/memory_budget.h"
 
-#include <sys/resource.h>
-#include <sys/sysinfo.h>
-
 #include <algorithm>
 #include <atomic>
 
-#include "base/cgroups.h"
 #include "base/error.h"
+#include "base/os/machine.h"
 #include "base/units.h"
 
 namespace turnout {
@@ -16,14 +13,6 @@ namespace {
 std::atomic<size_t> held_bytes = 0;
 std::atomic<size_t> allowed_bytes = 0;
 
-size_t read_memory_limit() {
-  size_t limit = size_t{1} << 46;
-  if (struct sysinfo machine = {}; sysinfo(&machine) == 0)
-    limit = std::min<size_t>(limit, (machine.totalram + machine.totalswap) * machine.mem_unit);
-  if (rlimit resident = {}; getrlimit(RLIMIT_RSS, &resident) == 0) limit = std::min<size_t>(limit, resident.rlim_cur);
-  return std::min<size_t>(limit, Cgroups().memory_limit().value_or(INT64_MAX));
-}
-
 }  // namespace
 
 void require_memory(size_t bytes) {
@@ -31,7 +20,7 @@ void require_memory(size_t bytes) {
   const auto fits = [&](size_t limit) { return held <= limit && bytes <= limit - held; };
   if (bytes < (size_t{1} << 28) && fits(allowed_bytes.load(std::memory_order_relaxed))) return;
   // Read again for a large request or a refusal, since a container's limit can change while it runs.
-  const size_t limit = allowed_bytes = read_memory_limit();
+  const size_t limit = allowed_bytes = memory_limit();
   if (fits(limit)) return;
   const auto shown = [](size_t count) {
     return format_bytes(static_cast<int64_t>(std::min<size_t>(count, INT64_MAX)));

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 // Linux grants more memory than it has, and kills the process that touches it. So what Turnout holds is counted against
-// what the process may use: the least of the machine's memory and swap, its cgroup's limit, and `ulimit -m`.
+// what the process may use.
 
 namespace turnout {
 

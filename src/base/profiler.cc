@@ -1,6 +1,5 @@
 #include "base/profiler.h"
-
-#include <unistd.h>
+#include "base/os/process.h"
 
 #include <mutex>
 
@@ -15,7 +14,7 @@ void Profiler::record(ProfileEvent::Kind kind, std::string_view name, std::strin
   const std::lock_guard lock(mutex_);
   if (has_ended_ || events_.size() == kMaxEvents) return;
   events_.push_back({kind, std::string(name), std::string(op_type), std::string(current_provider_), start - origin,
-                     now - start, gettid()});
+                     now - start, thread_id()});
 }
 
 std::vector<ProfileEvent> Profiler::end() {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "turnout/profile.h"
 
 namespace turnout {

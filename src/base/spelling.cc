@@ -7,7 +7,6 @@
 #include <vector>
 
 namespace turnout {
-namespace {
 
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
@@ -21,8 +20,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   }
   return row.back();
 }
-
-}  // namespace
 
 std::string to_lower(std::string_view text) {
   std::string lower(text);

@@ -1,7 +1,5 @@
 #include "base/thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -16,6 +14,8 @@
 #include <vector>
 
 #include "base/memory.h"
+#include "base/os/fork.h"
+#include "base/process_wide.h"
 
 namespace turnout {
 namespace {
@@ -28,19 +28,8 @@ constexpr auto kSpinTime = std::chrono::microseconds(500);
 constexpr double kMinTaskCost = 4000;
 constexpr int64_t kTasksPerThread = 8;
 
-std::mutex shared_pools_mutex;
-std::atomic<uint64_t> forks = 1;
-
 /// Differs from every ancestor's, so a child knows that the threads that it inherited are gone.
-uint64_t this_process() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { shared_pools_mutex.lock(); }, [] { shared_pools_mutex.unlock(); },
-                     [] {
-                       ++forks;
-                       shared_pools_mutex.unlock();
-                     });
-  return forks.load(std::memory_order_relaxed);
-}
+uint64_t this_process() { return fork_generation() + 1; }
 
 /// Polls for kSpinTime at most. It yields now and then, in case the thread that it waits for needs this core.
 bool spin_until(FunctionRef<bool()> ready) {
@@ -190,11 +179,14 @@ ThreadPool::~ThreadPool() {
 }
 
 std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
-  this_process();
-  const std::lock_guard lock(shared_pools_mutex);
-  static auto* const pools = new std::map<int, std::weak_ptr<ThreadPool>>();
-  std::shared_ptr<ThreadPool> pool = (*pools)[threads].lock();
-  if (pool == nullptr) (*pools)[threads] = pool = std::make_shared<ThreadPool>(threads);
+  struct Pools {
+    LeafMutex mutex;
+    std::map<int, std::weak_ptr<ThreadPool>> by_size;
+  };
+  Pools& pools = process_wide<Pools>();
+  const std::lock_guard lock(pools.mutex);
+  std::shared_ptr<ThreadPool> pool = pools.by_size[threads].lock();
+  if (pool == nullptr) pools.by_size[threads] = pool = std::make_shared<ThreadPool>(threads);
   return pool;
 }
 

@@ -1,7 +1,7 @@
 #include "compile/placed_model.h"
 
-#include "base/cores.h"
 #include "base/error.h"
+#include "base/os/machine.h"
 #include "compile/signature.h"
 #include "compile/split_program.h"
 #include "config/settings.h"

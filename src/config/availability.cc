@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "base/process_wide.h"
 #include "base/spelling.h"
 #include "providers/hosting.h"

@@ -161,6 +161,10 @@ void merge(Candidate& earlier, Candidate later, const Resolver& quiet) {
 
 }  // namespace
 
+bool names_the_cpu(const ProviderChoice& choice) {
+  return to_lower(choice.name) == "cpu" || to_lower(choice.name) == to_lower(kHostName);
+}
+
 std::vector<Candidate> resolve_providers(const std::vector<ProviderChoice>& choices, const SessionOptions& options,
                                          const std::vector<std::string>& assumed) {
   const Resolver resolver(options, assumed);

@@ -12,7 +12,6 @@
 namespace turnout {
 namespace {
 
-constexpr std::string_view kNoCpuFallback = "session.disable_cpu_ep_fallback";
 constexpr std::string_view kDataFolder = "session.model_external_initializers_file_folder_path";
 constexpr std::string_view kUsedConfig[] = {kNoCpuFallback, kDataFolder, kOptimizedPath, kOptimizedFormat,
                                             kOptimizedDataFile};

@@ -26,6 +26,7 @@ ProviderOptions read_provider_options(const ProviderEntry& entry, const std::map
 /// Does the same for the session's config entries.
 void check_config(const SessionOptions& options);
 
+inline constexpr std::string_view kNoCpuFallback = "session.disable_cpu_ep_fallback";
 inline constexpr std::string_view kOptimizedPath = "session.optimized_model_filepath";
 inline constexpr std::string_view kOptimizedFormat = "session.save_model_format";
 inline constexpr std::string_view kOptimizedDataFile = "session.optimized_model_external_initializers_file_name";

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "base/process_wide.h"
 #include "base/spelling.h"
 #include "config/availability.h"

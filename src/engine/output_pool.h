@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "base/retention.h"
 
 namespace turnout {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "failover/back_off.h"
 
 namespace turnout {

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "turnout/health.h"
 #include "turnout/options.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "base/process_wide.h"
 #include "base/spelling.h"
 #include "providers/plugin/plugin_provider.h"

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <set>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "base/process_wide.h"
 #include "providers/remote/remote_provider.h"
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
+#include "base/os/process.h"
 #include "base/process_wide.h"
 #include "turnout/devices.h"
 
@@ -15,8 +16,8 @@ namespace fs = std::filesystem;
 struct Folders {
   Folders() {
     std::error_code error;
-    const fs::path libraries = fs::read_symlink("/proc/self/exe", error).parent_path().parent_path() / "lib";
-    if (error || !fs::exists(libraries.parent_path() / "pyvenv.cfg", error)) return;
+    const fs::path libraries = program_path().parent_path().parent_path() / "lib";
+    if (!libraries.is_absolute() || !fs::exists(libraries.parent_path() / "pyvenv.cfg", error)) return;
     for (fs::directory_iterator entry(libraries, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
       if (entry->path().filename().string().starts_with("python")) paths.push_back(entry->path() / "site-packages");

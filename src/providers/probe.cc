@@ -1,17 +1,16 @@
 #include "providers/probe.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
+#include "base/os/subprocess.h"
 #include "base/process_wide.h"
-#include "base/subprocess.h"
 #include "providers/package_folders.h"
 #include "providers/worker_path.h"
 
@@ -62,7 +61,7 @@ std::string ask_worker(const std::filesystem::path& worker, std::string_view com
 
 [[noreturn]] void give_answer(const nlohmann::json& answer) {
   const std::string line = answer.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
-  _exit(dprintf(kAnswerDescriptor, "%s\n", line.c_str()) < 0 ? 1 : 0);
+  std::_Exit(Descriptor(kAnswerDescriptor).write(line + '\n') ? 0 : 1);
 }
 
 }  // namespace

@@ -5,8 +5,9 @@
 #include <tuple>
 
 #include "base/error.h"
-#include "base/fork.h"
 #include "base/memory.h"
+#include "base/os/fork.h"
+#include "base/os/pages.h"
 #include "base/process_wide.h"
 #include "config/provider_list.h"
 #include "tensor/device.h"

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/function_ref.h"
-#include "base/mapped_file.h"
+#include "base/os/mapped_file.h"
 #include "tensor/tensor.h"
 
 namespace turnout {

@@ -1,7 +1,7 @@
-#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
+#include "base/os/process.h"
 #include "turnout/profile.h"
 
 namespace turnout {
@@ -13,7 +13,7 @@ std::string to_chrome_trace(const std::vector<ProfileEvent>& events) {
   for (const ProfileEvent& event : events) {
     const bool is_kernel = event.kind == Kind::Node || event.kind == Kind::Copy;
     nlohmann::json entry = {{"cat", is_kernel ? "Node" : "Session"},
-                            {"pid", getpid()},
+                            {"pid", process_id()},
                             {"tid", event.thread},
                             {"ts", Microseconds(event.start).count()},
                             {"dur", Microseconds(event.duration).count()},

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/arithmetic.h"
-#include "base/atomic_file.h"
 #include "base/error.h"
+#include "base/os/atomic_file.h"
 #include "base/spelling.h"
 #include "compile/placed_model.h"
 #include "compile/signature.h"

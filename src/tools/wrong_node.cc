@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "base/mapped_file.h"
+#include "base/os/mapped_file.h"
 #include "compile/placed_model.h"
 #include "compile/signature.h"
 #include "config/settings.h"

@@ -16,8 +16,8 @@ enum class Content : uint8_t { Settings, Error, Values, Graph };
 constexpr size_t kWeightBytes = 1 << 16;
 
 std::string message_of(Content content, FunctionRef<void(remote::MessageWriter&)> write) {
-  const Descriptor file = remote::create_memory_file(kWeightBytes);
-  remote::SharedMemory memory(file.get(), 0);
+  const Descriptor file = create_memory_file(kWeightBytes);
+  SharedMemory memory(file.get(), 0);
   remote::MessageWriter message(memory);
   message.put(content);
   write(message);
@@ -34,7 +34,7 @@ void decode_message(Bytes message) {
   if (content == Content::Settings) remote::take_settings(reader);
   if (content == Content::Error) remote::take_error(reader);
   if (content == Content::Values) reader.take<std::vector<Value>>();
-  if (content == Content::Graph) from_portable(remote::take_graph(reader, remote::create_memory_file(kWeightBytes)));
+  if (content == Content::Graph) from_portable(remote::take_graph(reader, create_memory_file(kWeightBytes)));
 }
 
 std::vector<std::string> messages_about(Bytes model) {
@@ -48,7 +48,7 @@ std::vector<std::string> messages_about(Bytes model) {
     for (const PortableGraph::Value& value : graph.values) {
       if (value.constant != nullptr) constants.emplace_back(value.constant->load());
     }
-    const Descriptor weights = remote::create_memory_file(0);
+    const Descriptor weights = create_memory_file(0);
     return {message_of(Content::Graph, [&](MessageWriter& out) { put_graph(out, graph, weights, {}); }),
             message_of(Content::Values, [&](MessageWriter& out) {
               out.put(std::vector{Value(constants), {}});

@@ -144,7 +144,7 @@ def test_a_failed_write_leaves_nothing_behind(cli, tmp_path):
     (tmp_path / "out" / "scores.npy").mkdir(parents=True)
     result = cli("run", "model.onnx", "--output-dir", "out")
     assert result.returncode == 1
-    assert "cannot write out/scores.npy" in result.stderr
+    assert "'out/scores.npy' cannot be written" in result.stderr
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["scores.npy"]
 
 

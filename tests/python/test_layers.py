@@ -28,9 +28,10 @@ BUILDS_ON = {
     "src/autotune": ["src/failover"],
     "src/tools": ["src/compile"],
     "src/session": ["src/autotune", "src/tools"],
+    "src/ort": ["src/config"],
     "worker": ["src/providers"],
-    "cli": ["include/turnout"],
-    "python": ["include/turnout"],
+    "cli": ["src/base"],
+    "python": ["src/base"],
     "examples": ["include/turnout"],
 }
 
@@ -76,6 +77,25 @@ def test_no_include_points_the_wrong_way():
     assert wrong_includes(ROOT) == []
 
 
+def system_includes(root):
+    """The C++ library's headers have no suffix, so any other that is not ours or a library's is the system's."""
+    libraries = r"(fmt|hwy|protozero|nlohmann|nanobind|numpy|CLI|CL|re2|webp|turnout)/|(xxhash|utf8proc|zip|png|jpeglib|jerror|tiffio|cpuid)\.h"
+    return {
+        str(file.relative_to(root))
+        for folder in ("include", "src", "cli", "python", "worker")
+        for file in (root / folder).rglob("*.[hc]*")
+        if file.suffix in (".h", ".cc") and file.name != "provider.h"
+        for name in re.findall(r"^\s*#\s*include\s*<(.+\.h)>", file.read_text(), re.MULTILINE)
+        if not re.match(libraries, name)
+    }
+
+
+def test_one_folder_alone_calls_the_operating_system():
+    files = system_includes(ROOT)
+    assert "src/base/os/fork.cc" in files
+    assert {file for file in files if not re.fullmatch(r"src/base/os/\w+\.cc", file)} == set()
+
+
 def test_placement_knows_only_the_providers_interface():
     headers = {header for file, header in includes(ROOT) if file.is_relative_to("src/placement")}
     beyond = {header for header in headers if header.parts[1] in ("providers", "onnx", "engine", "kernels")}
@@ -98,7 +118,7 @@ def test_one_file_alone_knows_the_providers():
         ("src/base/a.cc", '"graph/b.h"', "src/graph/b.h"),
         ("src/kernels/a.h", "<tensor/b.h>", "src/tensor/b.h"),
         ("src/engine/a.cc", '"../passes/b.h"', "src/passes/b.h"),
-        ("cli/a.cc", '"../src/base/b.h"', "src/base/b.h"),
+        ("cli/a.cc", '"../src/graph/b.h"', "src/graph/b.h"),
         ("include/turnout/a.h", '"base/b.h"', "src/base/b.h"),
         ("src/unlisted/a.cc", '"base/b.h"', "src/base/b.h"),
     ],

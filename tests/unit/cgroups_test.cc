@@ -1,4 +1,4 @@
-#include "base/cgroups.h"
+#include "base/os/cgroups.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import turnout
-from turnout._providers import parse_list
+from turnout._core import parse_providers
 from turnout.squad._answers import answer
 from turnout.squad._data import InputError, read_questions
 from turnout.squad._models import locate
@@ -56,7 +56,7 @@ def open_session(model: Path, providers: str) -> turnout.InferenceSession:
     options = turnout.SessionOptions()
     options.disable_cpu_ep_fallback = bool(providers)
     session = turnout.InferenceSession(
-        model, options, parse_list(providers) if providers else None, enable_fallback=False
+        model, options, parse_providers(providers) if providers else None, enable_fallback=False
     )
     where_it_runs(session)
     return session

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <random>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "ops/common/checks.h"
 #include "ops/common/convert.h"
 #include "ops/common/copy.h"

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "base/retention.h"
 #include "providers/compiled/specialization.h"
 

@@ -1,11 +1,11 @@
 #include "providers/compiled/toolchain.h"
 
 #include "base/error.h"
-#include "base/fork.h"
 #include "base/hash.h"
+#include "base/os/fork.h"
+#include "base/os/shared_memory.h"
 #include "base/slow_step.h"
 #include "onnx/writer.h"
-#include "providers/compiled/memory_file.h"
 
 namespace turnout::compiled {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <utility>
 
-#include "base/cores.h"
 #include "base/memory.h"
+#include "base/os/machine.h"
 #include "base/thread_pool.h"
 #include "kernels/kernels.h"
 #include "tensor/constant.h"

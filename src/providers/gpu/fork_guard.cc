@@ -1,24 +1,27 @@
 #include "providers/gpu/fork_guard.h"
 
-#include <pthread.h>
-
 #include <atomic>
 
+#include "base/os/fork.h"
 #include "turnout/error.h"
 
 namespace turnout::gpu {
 namespace {
 
-std::atomic<bool> is_watching = false;
-std::atomic<bool> has_forked = false;
+/// That of the first process to touch a driver.
+std::atomic<int> first_generation = -1;
 
 }  // namespace
 
 void watch_for_forks() {
-  if (!is_watching.exchange(true)) pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
+  int none = -1;
+  first_generation.compare_exchange_strong(none, fork_generation());
 }
 
-bool is_forked() { return has_forked.load(std::memory_order_relaxed); }
+bool is_forked() {
+  const int first = first_generation.load(std::memory_order_relaxed);
+  return first >= 0 && first != fork_generation();
+}
 
 void require_not_forked() {
   if (!is_forked()) return;

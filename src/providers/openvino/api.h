@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/dynamic_library.h"
+#include "base/os/dynamic_library.h"
 #include "turnout/error.h"
 
 // The calls of OpenVINO's C API that Turnout uses. Each gives 0 for success. A test holds them against its headers.

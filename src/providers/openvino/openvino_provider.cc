@@ -1,9 +1,8 @@
 #include "providers/openvino/openvino_provider.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
+#include "base/os/machine.h"
 #include "base/spelling.h"
 #include "providers/compiled/compiled_provider.h"
 #include "providers/openvino/api.h"
@@ -34,7 +33,7 @@ std::vector<DeviceInfo> list_devices(const Api& api) {
                          .kind = kind,
                          .name = fmt::format("{}: {}", name, api.property(core, name, "FULL_DEVICE_NAME")),
                          .driver = "OpenVINO " + api.version(),
-                         .memory = own_memory > 0 ? own_memory : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)});
+                         .memory = own_memory > 0 ? own_memory : physical_memory()});
     }
   }
   return devices;

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "base/dynamic_library.h"
 #include "base/error.h"
+#include "base/os/dynamic_library.h"
 
 namespace turnout::plugin {
 namespace {

@@ -1,32 +1,13 @@
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <optional>
 
+#include "base/os/socket.h"
 #include "providers/remote/message.h"
 #include "turnout/options.h"
 
 namespace turnout::remote {
-
-/// One end of a pair of sockets, which have no address. A notice is a number, with up to two descriptors.
-class Socket {
- public:
-  using Descriptors = std::array<Descriptor, 2>;
-  enum class Arrival { Notice, Nothing, Closed };
-
-  static std::array<Socket, 2> pair();
-  explicit Socket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
-
-  int number() const { return descriptor_.get(); }
-  /// False if the other end is gone. It never waits.
-  bool send(uint64_t notice, std::span<const int> descriptors = {}) const;
-  /// Waits that long; if it is negative, for ever.
-  Arrival receive(std::chrono::milliseconds patience, uint64_t& notice, Descriptors& descriptors) const;
-
- private:
-  Descriptor descriptor_;
-};
 
 /// One conversation with the worker, in turns. A message lies in shared memory, and the socket carries its length.
 class Channel {

@@ -1,7 +1,5 @@
 #include "providers/remote/graph_message.h"
 
-#include <cerrno>
-
 #include "base/error.h"
 #include "base/memory.h"
 
@@ -31,7 +29,7 @@ class GraphWriter {
       }
     }
     put_all(graph.inputs, graph.outputs, graph.typical_sizes);
-    if (ftruncate(weights_, static_cast<off_t>(end_)) != 0) fail_system_call("sharing weights");
+    grow_memory_file(weights_, end_);
   }
 
  private:
@@ -53,16 +51,9 @@ class GraphWriter {
       return put_all(ConstantPlace::Message, constant->load());
     const size_t bytes = Tensor::borrow(constant->type(), constant->shape(), nullptr).byte_size();
     put_all(ConstantPlace::File, constant->type(), constant->shape(), end_, bytes);
-    if (policy_ == Weights::Sent) constant->read_in_place([&](const std::byte* elements) { write(elements, bytes); });
+    if (policy_ == Weights::Sent)
+      constant->read_in_place([&](const std::byte* elements) { write_memory_file(weights_, end_, {elements, bytes}); });
     end_ += (bytes + kAlignment - 1) / kAlignment * kAlignment;
-  }
-
-  void write(const std::byte* elements, size_t bytes) const {
-    for (size_t done = 0; done < bytes;) {
-      const ssize_t count = pwrite(weights_, elements + done, bytes - done, static_cast<off_t>(end_ + done));
-      if (count < 0 && errno != EINTR) fail_system_call("sharing weights");
-      done += std::max<ssize_t>(count, 0);
-    }
   }
 
   MessageWriter& message_;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
-#include "providers/remote/shared_memory.h"
+#include "base/os/shared_memory.h"
 #include "turnout/value.h"
 
 // Both ends are one build on one machine, so numbers go as they lie in memory.

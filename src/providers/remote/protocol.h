@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "base/child_process.h"
+#include "base/os/child_process.h"
 #include "providers/provider.h"
 #include "providers/remote/message.h"
 

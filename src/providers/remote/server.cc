@@ -1,8 +1,6 @@
 #include "providers/remote/server.h"
 
-#include <poll.h>
-#include <sys/syscall.h>
-
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -145,24 +143,13 @@ void start_conversation(Server& server, Socket::Descriptors descriptors) {
 
 }  // namespace
 
-void serve(pid_t parent) {
+void serve(int parent) {
   SharedMemory progress(kProgressDescriptor, 0);
   SlowStep::count_in(*reinterpret_cast<std::atomic<int>*>(progress.reach(sizeof(int))));
   const Socket control((Descriptor(kControlDescriptor)));
   Server server;
-  // A forked child of the parent may hold the socket open, and the parent-death signal follows a thread, not the
-  // process. So the process is watched: by a descriptor, or on old kernels by asking each second.
-  const Descriptor parent_end(static_cast<int>(syscall(SYS_pidfd_open, parent, 0)));
-  while (getppid() == parent) {
-    pollfd wanted[] = {{control.number(), POLLIN, 0}, {parent_end.get(), POLLIN, 0}};
-    poll(wanted, 2, parent_end.get() >= 0 ? -1 : 1000);
-    uint64_t notice = 0;
-    Socket::Descriptors descriptors;
-    const Socket::Arrival arrival = control.receive({}, notice, descriptors);
-    if (arrival == Socket::Arrival::Closed) break;
-    if (arrival == Socket::Arrival::Notice) start_conversation(server, std::move(descriptors));
-  }
-  _exit(0);
+  control.serve_parent(parent, [&](Socket::Descriptors ends) { start_conversation(server, std::move(ends)); });
+  std::_Exit(0);
 }
 
 }  // namespace turnout::remote

@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/os/process.h"
 #include "engine/binding.h"
 #include "providers/package_folders.h"
 #include "providers/worker_path.h"
@@ -25,7 +26,7 @@ std::chrono::milliseconds allowance_of(Request request) {
 Worker::Worker(std::chrono::milliseconds timeout) : timeout_(timeout) {
   const std::optional<std::filesystem::path> program = find_worker();
   if (!program) throw ProviderError(ProviderCause::Unavailable, "the program turnout-worker was not found");
-  std::vector<std::string> arguments = {std::string(kServeCommand), std::to_string(getpid())};
+  std::vector<std::string> arguments = {std::string(kServeCommand), std::to_string(process_id())};
   for (const std::filesystem::path& folder : package_folders()) arguments.push_back(folder.string());
   std::array<Socket, 2> ends = Socket::pair();
   try {

@@ -1,11 +1,10 @@
 #include "providers/gpu/cuda/api.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/os/dynamic_library.h"
 #include "providers/package_folders.h"
 
 #define TURNOUT_REQUIRE(name, cuda, hip, ...) require(#cuda, name);
@@ -117,9 +116,8 @@ Nvrtc::Nvrtc(int major) : Library(toolkit_candidates("nvrtc", "cuda_nvrtc", majo
   // NVRTC opens its builtins by name, which outside the system's search finds them only if they are loaded already.
   int minor = 0;
   // The loader is asked where it lies, since a bare name also finds a copy that PyTorch has loaded.
-  Dl_info loaded = {};
-  if (!is_usable() || version(&major, &minor) != 0 || dladdr(reinterpret_cast<void*>(version), &loaded) == 0) return;
-  const std::filesystem::path folder = std::filesystem::path(loaded.dli_fname).parent_path();
+  if (!is_usable() || version(&major, &minor) != 0) return;
+  const std::filesystem::path folder = library_holding(version).parent_path();
   const Library builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)});
 }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/dynamic_library.h"
+#include "base/os/dynamic_library.h"
 #include "providers/gpu/cuda_hip/calls.h"
 #include "turnout/devices.h"
 #include "turnout/error.h"

@@ -1,10 +1,9 @@
 #include "providers/gpu/hip/api.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/os/dynamic_library.h"
 #include "providers/package_folders.h"
 
 #define TURNOUT_REQUIRE(name, cuda, hip, ...) require(#hip, name);
@@ -53,9 +52,7 @@ std::vector<std::string> candidates_of(std::string_view library, const std::vect
 /// A runtime that the application has loaded, as PyTorch loads its own, comes first: two do not get along.
 std::vector<std::string> runtime_candidates() {
   std::vector<std::string> candidates = candidates_of("amdhip64", {7, 6, 5});
-  std::stable_partition(candidates.begin(), candidates.end(), [](const std::string& name) {
-    return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-  });
+  std::stable_partition(candidates.begin(), candidates.end(), is_library_loaded);
   return candidates;
 }
 

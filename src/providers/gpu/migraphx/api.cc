@@ -1,10 +1,9 @@
 #include "providers/gpu/migraphx/api.h"
 
-#include <dlfcn.h>
-
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/os/dynamic_library.h"
 #include "providers/package_folders.h"
 
 namespace turnout::gpu::migraphx {
@@ -23,10 +22,8 @@ Api::Api() : Library(library_candidates("libmigraphx_c.so.3", kPlaces)) {
 
 std::string Api::release() const {
   namespace fs = std::filesystem;
-  Dl_info owner = {};
-  const bool is_found = dladdr(reinterpret_cast<void*>(program_compile), &owner) != 0;
   std::error_code error;
-  const fs::path path = fs::canonical(is_found ? owner.dli_fname : file.name(), error);
+  const fs::path path = fs::canonical(library_holding(program_compile), error);
   return fmt::format("{} {} {}", path.string(), fs::file_size(path, error),
                      fs::last_write_time(path, error).time_since_epoch().count());
 }

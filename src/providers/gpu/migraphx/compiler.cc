@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/os/shared_memory.h"
 #include "onnx/writer.h"
-#include "providers/compiled/memory_file.h"
 #include "providers/gpu/fork_guard.h"
 #include "providers/gpu/hip/api.h"
 #include "providers/gpu/migraphx/api.h"
@@ -153,7 +153,7 @@ class GpuTarget final : public compiled::Compiler {
 
   std::unique_ptr<compiled::Executable> load(std::string_view saved) override {
     const OnDevice selected(device_.id);
-    const compiled::MemoryFile file(saved);
+    const MemoryFile file(saved);
     Handle program(kFiling.ask(api_.load, file.path().c_str(), file_options().get()), api_.program_destroy);
     return std::make_unique<CompiledProgram>(std::move(program), device_.id);
   }

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/dynamic_library.h"
+#include "base/os/dynamic_library.h"
 
 namespace turnout::gpu::opencl {
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <span>
 
-#include "base/descriptor.h"
+#include "base/os/descriptor.h"
 
 namespace turnout {
 

@@ -1,4 +1,4 @@
-#include "base/atomic_file.h"
+#include "base/os/atomic_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -22,10 +22,10 @@ std::filesystem::path behind_links(const std::filesystem::path& path) {
 
 }  // namespace
 
-AtomicFile::AtomicFile(const std::filesystem::path& target)
+AtomicFile::AtomicFile(const std::filesystem::path& target, Readers readers)
     : target_(behind_links(target)),
-      draft_(target_.parent_path() / fmt::format(".turnout-{:08x}.part", std::random_device()())),
-      file_(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+      draft_(target_.parent_path() / fmt::format("{}{:08x}.part", kDraftPrefix, std::random_device()())),
+      file_(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, readers == Readers::Owner ? 0600 : 0666)) {
   if (file_.get() < 0) refuse();
 }
 
@@ -35,11 +35,7 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::append(std::string_view bytes) {
   size_ += std::ssize(bytes);
-  while (!bytes.empty()) {
-    const ssize_t count = write(file_.get(), bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) refuse();
-    bytes.remove_prefix(std::max<ssize_t>(count, 0));
-  }
+  if (!file_.write(bytes)) refuse();
 }
 
 void AtomicFile::flush() const {
@@ -59,6 +55,13 @@ void AtomicFile::publish() {
 void AtomicFile::refuse() const {
   const std::string reason = std::generic_category().message(errno);
   fail(ErrorCode::Fail, "'{}' cannot be written: {}", target_.string(), reason);
+}
+
+void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+  AtomicFile file(path);
+  for (const std::string_view part : parts) file.append(part);
+  file.flush();
+  file.publish();
 }
 
 }  // namespace turnout

@@ -1,8 +1,9 @@
-#include "base/mapped_file.h"
+#include "base/os/mapped_file.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
@@ -10,7 +11,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/source_file.h"
+#include "base/os/source_file.h"
 
 namespace turnout {
 namespace {

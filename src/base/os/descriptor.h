@@ -1,8 +1,8 @@
 #pragma once
 
-#include <sys/resource.h>
-#include <unistd.h>
+// src/base/os/ holds every call to the operating system. Its headers include none of the system's own.
 
+#include <string_view>
 #include <utility>
 
 namespace turnout {
@@ -16,18 +16,15 @@ class Descriptor {
     std::swap(number_, other.number_);
     return *this;
   }
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
+  ~Descriptor();
 
   int get() const { return number_; }
   int release() { return std::exchange(number_, -1); }
 
+  /// False, with errno set, unless every byte was written.
+  bool write(std::string_view bytes) const;
   /// The system gives out the lowest free number, so a high one shows that the process is running short of them.
-  bool is_scarce() const {
-    rlimit limit = {};
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(number_) > limit.rlim_cur / 2;
-  }
+  bool is_scarce() const;
 
  private:
   int number_;

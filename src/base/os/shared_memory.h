@@ -1,15 +1,33 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
+#include <string>
 
-#include "base/descriptor.h"
+#include "base/function_ref.h"
+#include "base/os/descriptor.h"
 
-namespace turnout::remote {
+namespace turnout {
 
 /// A file in memory, with no name in any folder. It can only grow, so that a mapping of it never faults.
 Descriptor create_memory_file(size_t bytes);
 
-/// A mapping of such a file from `offset` on, which either process may grow.
+void grow_memory_file(int descriptor, size_t bytes);
+void write_memory_file(int descriptor, size_t offset, std::span<const std::byte> bytes);
+
+/// A file in memory with a path, for vendors that save and load only by path.
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::string_view contents = {});
+
+  std::string path() const;
+  void read(FunctionRef<void(std::string_view contents)> reader) const;
+
+ private:
+  Descriptor descriptor_;
+};
+
+/// A mapping of a create_memory_file() from `offset` on, which either process may grow.
 class SharedMemory {
  public:
   /// The descriptor must outlive it.
@@ -36,4 +54,4 @@ class SharedMemory {
 /// Throws ProviderError for the call that has just set errno.
 [[noreturn]] void fail_system_call(const char* doing);
 
-}  // namespace turnout::remote
+}  // namespace turnout

@@ -1,13 +1,18 @@
-#include "base/subprocess.h"
+#include "base/os/subprocess.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <cerrno>
+#include <csignal>
 #include <system_error>
 
-#include "base/descriptor.h"
+#include "base/os/descriptor.h"
 
 namespace turnout {
 namespace {
@@ -36,6 +41,9 @@ Outcome read_line(int descriptor, std::chrono::milliseconds limit, std::string& 
   return Outcome::Closed;
 }
 
+// About 24 days, which is the longest that poll() takes.
+constexpr std::chrono::milliseconds kNoLimit(INT32_MAX);
+
 }  // namespace
 
 ChildResult ask_child(const std::filesystem::path& program, std::vector<std::string> arguments,
@@ -61,6 +69,32 @@ ChildResult ask_child(const std::filesystem::path& program, std::vector<std::str
   } catch (const std::system_error& error) {
     return {"", "could not be started: " + error.code().message()};
   }
+}
+
+ForkedServer::ForkedServer(FunctionRef<std::string(const std::string&)> answer) {
+  int ends[2];
+  std::fflush(nullptr);
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 || (pid_ = fork()) < 0)
+    throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  if (pid_ != 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (std::string line; read_line(theirs.get(), kNoLimit, line) == Outcome::Answered; line.clear())
+    theirs.write(answer(line) + '\n');
+  _exit(0);
+}
+
+ForkedServer::~ForkedServer() {
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+std::optional<std::string> ForkedServer::ask(const std::string& request) const {
+  const std::string line = request + '\n';
+  send(socket_.get(), line.data(), line.size(), MSG_NOSIGNAL);
+  std::string answer;
+  return read_line(socket_.get(), kNoLimit, answer) == Outcome::Answered ? std::optional(answer) : std::nullopt;
 }
 
 }  // namespace turnout

@@ -1,16 +1,21 @@
 #pragma once
 
 #include <filesystem>
+#include <initializer_list>
 #include <string_view>
 
-#include "base/descriptor.h"
+#include "base/os/descriptor.h"
 
 namespace turnout {
 
 /// A file that takes its name only when it is whole. Failures throw Error, with the system's reason.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& target);
+  enum class Readers { Usual, Owner };
+  /// How the file's name begins until then.
+  static constexpr std::string_view kDraftPrefix = ".turnout-";
+
+  explicit AtomicFile(const std::filesystem::path& target, Readers readers = Readers::Usual);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -29,5 +34,8 @@ class AtomicFile {
   Descriptor file_;
   int64_t size_ = 0;
 };
+
+/// Writes the parts in order. A reader sees the old file or the whole new one, and a failure leaves the old one.
+void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
 
 }  // namespace turnout

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <filesystem>
 #include <mutex>
 #include <span>
@@ -35,7 +33,7 @@ class ChildProcess {
   std::string describe_end();
 
  private:
-  pid_t pid_ = 0;
+  int pid_ = 0;
   std::mutex mutex_;
   /// Empty until it has been collected.
   std::string end_;

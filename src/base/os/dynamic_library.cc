@@ -1,4 +1,4 @@
-#include "base/dynamic_library.h"
+#include "base/os/dynamic_library.h"
 
 #include <dlfcn.h>
 
@@ -17,5 +17,12 @@ DynamicLibrary::DynamicLibrary(std::span<const std::string_view> candidates) {
 }
 
 void* DynamicLibrary::address_of(const char* symbol) const { return is_open() ? dlsym(handle_, symbol) : nullptr; }
+
+bool is_library_loaded(const std::string& name) { return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
+
+std::filesystem::path library_at(const void* address) {
+  Dl_info owner = {};
+  return dladdr(address, &owner) != 0 && owner.dli_fname != nullptr ? owner.dli_fname : "";
+}
 
 }  // namespace turnout

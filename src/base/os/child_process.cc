@@ -1,4 +1,4 @@
-#include "base/child_process.h"
+#include "base/os/child_process.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -13,7 +13,7 @@
 #include <system_error>
 #include <thread>
 
-#include "base/descriptor.h"
+#include "base/os/descriptor.h"
 
 namespace turnout {
 

@@ -1,4 +1,4 @@
-#include "base/source_file.h"
+#include "base/os/source_file.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,5 +34,16 @@ class DynamicLibrary {
   std::string name_;
   std::vector<std::string> failures_;
 };
+
+/// Whether the process has already loaded the library of that file name.
+bool is_library_loaded(const std::string& name);
+
+/// The file that the code at this address was loaded from, as the loader was given it; empty if there is none.
+std::filesystem::path library_at(const void* address);
+
+template <typename Function>
+std::filesystem::path library_holding(Function* function) {
+  return library_at(reinterpret_cast<const void*>(function));
+}
 
 }  // namespace turnout
