@@ -110,7 +110,9 @@ test-install: build wheel models
 
 bench: configure models
 	@tools/setup.sh test bench
-	cmake --build $(BUILD) -j $(JOBS) --target turnout_python fma_peak placement_time routing_time example_provider
+	@tools/llama_cpp.sh
+	cmake --build $(BUILD) -j $(JOBS) --target turnout_python fma_peak read_bandwidth placement_time routing_time \
+	  example_provider
 	$(PYTHON) -m bench --fma-peak $(BUILD)/bin/fma_peak $(ARGS)
 
 # gpu-check sets nothing up: it is for a GPU machine with no network. Run gpu-kit beforehand, where there is one.

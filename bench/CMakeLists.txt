@@ -8,7 +8,7 @@ target_link_libraries(fma_peak PRIVATE Threads::Threads)
 set_target_properties(fma_peak PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 turnout_warnings(fma_peak)
 
-foreach(name placement_time routing_time)
+foreach(name placement_time read_bandwidth routing_time)
   add_executable(${name} ${name}.cc)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PRIVATE Turnout::turnout ${TURNOUT_FMT})

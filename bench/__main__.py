@@ -7,13 +7,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bench import chart, footprint, growth, serving, speed, table, workloads
+from bench import chart, decoders, footprint, growth, serving, speed, table, workloads
 from bench.runtimes import PEERS, RUNTIMES
 from bench.work import count_flops, measure_peak
 from bench.worker import RefusedError
 from tools.models import UnreachableError
 
-PARTS = ["speed", "memory", "serving", "growth", "placement", "failover", "auto", "openvino"]
+PARTS = ["speed", "decoders", "memory", "serving", "growth", "placement", "failover", "auto", "openvino"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-s", "--seconds", type=float, default=1.5, help="for each runtime on each row")
     parser.add_argument("--rounds", type=int, default=6, help="turns that those seconds are divided into")
     parser.add_argument("--only", nargs="+", choices=PARTS, help="default: all, or speed if workloads are named")
+    parser.add_argument("--decoders", nargs="+", choices=decoders.MODELS, default=decoders.MODELS, help="default: all")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the speeds in")
     parser.add_argument("--fma-peak", type=Path, default=Path("build/bin/fma_peak"), help="the built fma_peak program")
     arguments = parser.parse_args()
@@ -58,6 +59,8 @@ def time_groups(
 def report(part: str, arguments: argparse.Namespace) -> bool:
     """Returns whether the runtimes' outputs agreed."""
     threads, results = max(arguments.threads), {}
+    if part == "decoders":
+        return decoders.report(arguments.decoders, arguments.threads, arguments.seconds, arguments.fma_peak.parent)
     if part == "speed":
         groups = {"Workload": arguments.workloads} if arguments.workloads else workloads.GROUPS
         results = time_groups(arguments, arguments.runtimes, groups)

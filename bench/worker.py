@@ -101,7 +101,7 @@ def _serve(connection: Connection, runtime: str, workload: Workload, threads: in
     del outputs
     pool = ThreadPoolExecutor(callers)
     while True:
-        _wait_until_idle()
+        wait_until_idle()
         connection.send(reply)
         seconds = connection.recv()
         if latest < WARM_UP_SECONDS:
@@ -113,7 +113,7 @@ def _serve(connection: Connection, runtime: str, workload: Workload, threads: in
             else [_time_runs(run, seconds)]
         )
         rate = sum(map(len, each)) / (time.perf_counter() - begin)
-        reply = Turn(each[0], rate, _peak_bytes())
+        reply = Turn(each[0], rate, peak_bytes())
         latest = min(reply.run_seconds)
 
 
@@ -139,7 +139,7 @@ def _time_runs(run: Callable[[], Any], seconds: float) -> list[float]:
             return times
 
 
-def _wait_until_idle() -> None:
+def wait_until_idle() -> None:
     """Thread pools spin for a while after a run. The next runtime's turn must not start until they sleep."""
     interval = 0.02
     for _ in range(250):
@@ -150,7 +150,7 @@ def _wait_until_idle() -> None:
     raise RuntimeError("the runtime's threads still spin five seconds after its last run")
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     # Not getrusage: its figure survives exec, so it would include the parent's peak.
     status = Path("/proc/self/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024

@@ -17,10 +17,18 @@ constexpr std::array kTextFields = {"providers", "dims", "ran"};
 constexpr std::array kFigures = {"threads", "load_ms", "first_run_ms",    "p50_ms",  "p90_ms",   "p99_ms",
                                  "runs",    "callers", "runs_per_second", "peak_mb", "copies_ms"};
 
+/// A decoder has two more.
+std::vector<const char*> figures_of(const Json& cases) {
+  std::vector<const char*> figures(kFigures.begin(), kFigures.end());
+  if (cases[0].contains("first_token_ms")) figures.insert(figures.end(), {"first_token_ms", "tokens_per_second"});
+  return figures;
+}
+
 struct BenchArguments {
   ModelArguments model;
   std::vector<std::string> lists;
   std::vector<int> threads = {0};
+  Generation generation;
   double seconds = 2;
   int callers = 4;
   bool profile = false;
@@ -49,7 +57,8 @@ void compare_lists(const BenchArguments& arguments, const std::vector<std::strin
   for (const std::string& list : lists) {
     show_progress(fmt::format("{} {}: starting", list, setting));
     processes.emplace_back(
-        arguments.model.varied(list.empty() ? std::vector<std::string>() : std::vector{list}, sizes, threads));
+        arguments.model.varied(list.empty() ? std::vector<std::string>() : std::vector{list}, sizes, threads),
+        arguments.generation);
   }
   for (size_t round = 0; round < kRounds; ++round) {
     for (size_t turn = 0; turn < lists.size(); ++turn) {
@@ -79,10 +88,11 @@ void print_cases(const Json& cases) {
   std::vector<std::vector<std::string>> rows = {{"providers", "dims", "threads", "load ms", "first ms", "p50 ms",
                                                  "p90 ms", "p99 ms", "runs", "callers", "runs/s", "peak MB",
                                                  "copies ms"}};
+  if (figures_of(cases).size() > kFigures.size()) rows[0].insert(rows[0].end(), {"first token ms", "tokens/s"});
   std::vector<std::string> places;
   for (const Json& entry : cases) {
     std::vector<std::string>& row = rows.emplace_back(std::vector<std::string>{entry["providers"], entry["dims"]});
-    for (const char* key : kFigures)
+    for (const char* key : figures_of(cases))
       row.push_back(entry[key] == 0 && key == kFigures[0] ? "all" : figure_of(entry[key]));
     const std::string place = fmt::format("{} ran {}\n", row[0], entry["ran"].get<std::string>());
     if (std::ranges::count(places, place) == 0) places.push_back(place);
@@ -105,12 +115,13 @@ std::string text_cell(const std::string& text) {
 }
 
 void print_csv(const Json& cases, bool has_nodes) {
-  fmt::print("{},{}{}\n", fmt::join(kTextFields, ","), fmt::join(kFigures, ","), has_nodes ? ",costliest_node" : "");
+  fmt::print("{},{}{}\n", fmt::join(kTextFields, ","), fmt::join(figures_of(cases), ","),
+             has_nodes ? ",costliest_node" : "");
   for (const Json& entry : cases) {
     std::vector<std::string> cells;
-    cells.reserve(kTextFields.size() + kFigures.size() + 1);
+    cells.reserve(entry.size());
     for (const char* key : kTextFields) cells.push_back(text_cell(entry[key]));
-    for (const char* key : kFigures) cells.push_back(figure_of(entry[key]));
+    for (const char* key : figures_of(cases)) cells.push_back(figure_of(entry[key]));
     if (has_nodes)
       cells.push_back(text_cell(entry["nodes"].empty() ? "" : entry["nodes"][0]["name"].get<std::string>()));
     fmt::print("{}\n", fmt::join(cells, ","));
@@ -155,6 +166,10 @@ void add_bench_command(CLI::App& app) {
       ->check(CLI::PositiveNumber.description(""));
   command.add_option("--callers", arguments->callers, "Concurrent callers, for the throughput (default 4)")
       ->check(CLI::Range(1, 1024).description(""));
+  command.add_option("--prompt", arguments->generation.prompt, "For a decoder: the tokens in its prompt (default 128)")
+      ->check(CLI::Range(1, 1 << 20).description(""));
+  command.add_option("--tokens", arguments->generation.tokens, "For a decoder: the tokens to generate (default 32)")
+      ->check(CLI::Range(1, 1 << 20).description(""));
   command.add_flag("--profile", arguments->profile, "Also list the costliest nodes");
   command.add_flag("--json", arguments->json, "Print JSON");
   command.add_flag("--csv", arguments->csv, "Print CSV")->excludes("--json");

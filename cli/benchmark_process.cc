@@ -9,6 +9,7 @@
 
 #include "base/os/process.h"
 #include "commands.h"
+#include "decoder.h"
 #include "inputs.h"
 #include "provider_usage.h"
 
@@ -21,14 +22,17 @@ double milliseconds_of(Stopwatch::duration time) { return std::chrono::duration<
 
 class Measurement {
  public:
-  explicit Measurement(const ModelArguments& arguments) : path_(arguments.path()), options_(arguments.options()) {
+  Measurement(const ModelArguments& arguments, Generation generation)
+      : path_(arguments.path()), options_(arguments.options()), generation_(generation) {
     // A failover would pass the CPU's time off as the provider's.
     options_.failover = false;
     const std::vector<Input> given = arguments.given_inputs();
     Stopwatch::time_point start = Stopwatch::now();
     session_.emplace(path_, options_);
     figures_["load_ms"] = milliseconds_of(Stopwatch::now() - start);
-    inputs_ = gather_inputs(*session_, given, arguments.dimensions());
+    decoder_ = Decoder::of(*session_);
+    const bool takes_a_token = decoder_ && given.empty() && arguments.dimensions().empty();
+    inputs_ = takes_a_token ? decoder_->first_inputs(1) : gather_inputs(*session_, given, arguments.dimensions());
     start = Stopwatch::now();
     run_with_made_up(*session_, inputs_, given.size());
     figures_["first_run_ms"] = milliseconds_of(Stopwatch::now() - start);
@@ -41,6 +45,7 @@ class Measurement {
     session_->run(inputs_);
     const std::vector<double> times = run_for(*session_, seconds);
     times_.insert(times_.end(), times.begin(), times.end());
+    if (decoder_) speeds_.push_back(decoder_->generate(generation_.prompt, generation_.tokens));
     // Threads spin for a while after a run, which must not fall into the next case's turn.
     std::this_thread::sleep_for(std::chrono::milliseconds(30));
   }
@@ -50,6 +55,10 @@ class Measurement {
     figures_["runs"] = times_.size();
     for (const int percent : {50, 90, 99})
       figures_[fmt::format("p{}_ms", percent)] = times_[(times_.size() * percent + 99) / 100 - 1];
+    if (decoder_) {
+      figures_["first_token_ms"] = median_of(&Decoder::Speed::first_token_ms);
+      figures_["tokens_per_second"] = median_of(&Decoder::Speed::tokens_per_second);
+    }
     figures_["peak_mb"] = static_cast<double>(peak_resident_bytes()) / 1e6;
     figures_["callers"] = callers;
     figures_["runs_per_second"] = throughput(seconds, callers);
@@ -58,6 +67,11 @@ class Measurement {
   }
 
  private:
+  double median_of(double Decoder::Speed::*figure) {
+    std::ranges::sort(speeds_, {}, figure);
+    return speeds_[speeds_.size() / 2].*figure;
+  }
+
   std::vector<double> run_for(const Session& session, double seconds, size_t most = SIZE_MAX) const {
     std::vector<double> times;
     const Stopwatch::time_point begin = Stopwatch::now();
@@ -118,17 +132,20 @@ class Measurement {
 
   std::string path_;
   SessionOptions options_;
+  Generation generation_;
   std::optional<Session> session_;
+  std::optional<Decoder> decoder_;
+  std::vector<Decoder::Speed> speeds_;
   std::vector<Input> inputs_;
   std::vector<double> times_;
   Json figures_;
 };
 
-Json obey(const Json& order, const ModelArguments& arguments) {
+Json obey(const Json& order, const ModelArguments& arguments, Generation generation) {
   // This is the child, which has just the one.
   static std::optional<Measurement> measurement;
   try {
-    if (!measurement) measurement.emplace(arguments);
+    if (!measurement) measurement.emplace(arguments, generation);
     if (order.contains("turn")) measurement->take_turn(order["turn"]);
     return order.contains("finish") ? measurement->finish(order["finish"], order["callers"]) : Json::object();
   } catch (const std::exception& error) {
@@ -138,8 +155,8 @@ Json obey(const Json& order, const ModelArguments& arguments) {
 
 }  // namespace
 
-BenchmarkProcess::BenchmarkProcess(const ModelArguments& arguments)
-    : server_([&](const std::string& order) { return dump(obey(Json::parse(order), arguments)); }) {
+BenchmarkProcess::BenchmarkProcess(const ModelArguments& arguments, Generation generation)
+    : server_([&](const std::string& order) { return dump(obey(Json::parse(order), arguments, generation)); }) {
   ask(Json::object());
 }
 

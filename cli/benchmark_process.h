@@ -6,12 +6,18 @@
 
 namespace turnout::cli {
 
+/// The lengths at which a decoder is timed.
+struct Generation {
+  int64_t prompt = 128;
+  int64_t tokens = 32;
+};
+
 /// One case of a benchmark, in a process of its own: so it has its own start-up and peak memory, and no two drivers
 /// meet. The caller must not have opened a session or a device. A failure over there is thrown here.
 class BenchmarkProcess {
  public:
   /// Returns once the model has been loaded and run.
-  explicit BenchmarkProcess(const ModelArguments& arguments);
+  BenchmarkProcess(const ModelArguments& arguments, Generation generation);
 
   /// Runs one call after another for about that long, and remembers their times.
   void take_turn(double seconds);

@@ -19,7 +19,6 @@ namespace turnout::python {
 namespace {
 
 using namespace nb::literals;
-using ort::Session;
 using Providers = std::vector<std::pair<std::string, std::map<std::string, std::string>>>;
 
 std::vector<ProviderChoice> to_choices(const Providers& providers) {
@@ -46,7 +45,7 @@ std::vector<Pin> to_pins(const nb::dict& pins) {
   return result;
 }
 
-void construct(Session* self, const nb::bytes& source, bool is_path, const Providers& providers,
+void construct(ort::Session* self, const nb::bytes& source, bool is_path, const Providers& providers,
                std::optional<int> policy, const nb::dict& pins, const std::optional<Substitutes>& substitutes,
                int threads, int optimization, const std::map<std::string, int64_t>& dimensions,
                const std::map<std::string, std::string>& config, int log_severity, bool failover,
@@ -73,8 +72,8 @@ void construct(Session* self, const nb::bytes& source, bool is_path, const Provi
   for (const auto& [name, value] : initializers) options.core.initializers.emplace(name, value.to_host().tensor());
   const std::string_view bytes(source.c_str(), source.size());
   const WithoutGil unlocked;
-  new (self) Session(is_path ? Session(std::filesystem::path(bytes), options)
-                             : Session(std::as_bytes(std::span(bytes)), options));
+  new (self) ort::Session(is_path ? ort::Session(std::filesystem::path(bytes), options)
+                                  : ort::Session(std::as_bytes(std::span(bytes)), options));
 }
 
 std::vector<std::string> to_names(nb::handle names) {
@@ -85,19 +84,19 @@ std::vector<std::string> to_names(nb::handle names) {
   return result;
 }
 
-nb::list run(const Session& session, nb::handle output_names, nb::handle input_feed, const RunOptions* options) {
+nb::list run(const ort::Session& session, nb::handle output_names, nb::handle input_feed, const RunOptions* options) {
   const std::vector<std::string> names = to_names(output_names);
   const Feed feed(session, input_feed);
   return to_list(
       interruptibly(options, [&](const RunOptions* used) { return session.run(feed.inputs(), names, used); }));
 }
 
-Providers get_providers(const Session& session) {
+Providers get_providers(const ort::Session& session) {
   const WithoutGil unlocked;
   return from_choices(session.providers());
 }
 
-nb::bytes end_profiling(Session& session) {
+nb::bytes end_profiling(ort::Session& session) {
   const std::string name = [&] {
     const WithoutGil unlocked;
     return session.end_profiling();
@@ -105,12 +104,12 @@ nb::bytes end_profiling(Session& session) {
   return nb::bytes(name.data(), name.size());
 }
 
-void set_providers(Session& session, const Providers& providers) {
+void set_providers(ort::Session& session, const Providers& providers) {
   const WithoutGil unlocked;
   session.set_providers(to_choices(providers));
 }
 
-bool may_block(const Session& /*session*/) { return true; }
+bool may_block(const ort::Session& /*session*/) { return true; }
 
 nb::list shape_of(const ValueInfo& info) {
   nb::list shape;
@@ -172,26 +171,26 @@ void bind_session(nb::module_& module) {
           [](RunOptions& options, bool terminate) { options.terminate = terminate; },
           "Set it from any thread to end the runs that use these options with Fail. It stays set until cleared.");
 
-  nb::class_<Session>(module, "Session")
+  nb::class_<ort::Session>(module, "Session")
       .def("__init__", construct, "source"_a, "is_path"_a, "providers"_a, "policy"_a.none(), "pins"_a,
            "substitutes"_a.none(), "threads"_a, "optimization"_a, "dimensions"_a, "config"_a, "log_severity"_a,
            "failover"_a, "disable_cpu_ep_fallback"_a, "prepare_reserve"_a, "profile"_a, "profile_file_prefix"_a,
            "optimized_model_filepath"_a, "initializers"_a, "denoted_dimensions"_a)
       .def("run", run, "output_names"_a.none(), "input_feed"_a, "run_options"_a = nb::none(),
            "Returns the named outputs in that order, or all of them for None or []. Releases the GIL.")
-      .def("get_inputs", &Session::inputs, nb::rv_policy::copy)
-      .def("get_outputs", &Session::outputs, nb::rv_policy::copy)
-      .def("get_overridable_initializers", &Session::overridable_initializers, nb::rv_policy::copy)
-      .def("get_modelmeta", &Session::metadata, nb::rv_policy::copy)
-      .def("placement", &Session::placement, nb::call_guard<WithoutGil>(), "Where every node runs, and why.")
-      .def("disable_fallback", &Session::disable_fallback, "Makes a provider's failure a ProviderError.")
-      .def("enable_fallback", &Session::enable_fallback)
-      .def("get_profiling_start_time_ns", &Session::profiling_start_time_ns)
+      .def("get_inputs", &ort::Session::inputs, nb::rv_policy::copy)
+      .def("get_outputs", &ort::Session::outputs, nb::rv_policy::copy)
+      .def("get_overridable_initializers", &ort::Session::overridable_initializers, nb::rv_policy::copy)
+      .def("get_modelmeta", &ort::Session::metadata, nb::rv_policy::copy)
+      .def("placement", &ort::Session::placement, nb::call_guard<WithoutGil>(), "Where every node runs, and why.")
+      .def("disable_fallback", &ort::Session::disable_fallback, "Makes a provider's failure a ProviderError.")
+      .def("enable_fallback", &ort::Session::enable_fallback)
+      .def("get_profiling_start_time_ns", &ort::Session::profiling_start_time_ns)
       .def("_end_profiling", end_profiling)
-      .def("_health", &Session::health, nb::call_guard<WithoutGil>())
+      .def("_health", &ort::Session::health, nb::call_guard<WithoutGil>())
       .def("_get_providers", get_providers)
       .def("_set_providers", set_providers);
-  destroy_without_gil<Session, may_block>();
+  destroy_without_gil<ort::Session, may_block>();
 }
 
 }  // namespace turnout::python

@@ -62,7 +62,8 @@ struct BoundOutput {
   std::string name;
   /// Where a new value is wanted.
   Location location = {};
-  /// Or the tensor to fill. It is written only once the run has succeeded, so it may also be an input.
+  /// Or the tensor to fill, which may also be an input. It is written once the run has succeeded; but a cache that is
+  /// bound as both past and present gets its new rows during the run.
   std::optional<StoredValue> target = {};
 };
 

@@ -22,7 +22,8 @@ class Tensor {
   Tensor(DataType type, Shape shape);
 
   /// Wraps memory without copying it. `data` must be aligned for the type, and stay valid as long as the tensor or any
-  /// copy of it is used; `owner` is kept alive for that long. A session never writes to its inputs.
+  /// copy of it is used; `owner` is kept alive for that long. A session writes to an input only if
+  /// its memory is bound as an output too.
   static Tensor borrow(DataType type, Shape shape, const void* data, std::shared_ptr<const void> owner = {});
 
   DataType type() const noexcept { return type_; }
@@ -66,6 +67,8 @@ class Tensor {
   /// Inside the library a tensor may be in a device's memory. Then `data_` is an offset into this.
   const DeviceBuffer* buffer_ = nullptr;
   std::shared_ptr<const void> owner_;
+  /// The caller has bound this input as an output too, so the node that reads it may update it in place.
+  bool is_updatable_ = false;
 };
 
 }  // namespace turnout

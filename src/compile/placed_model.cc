@@ -14,6 +14,17 @@
 #include "turnout/error.h"
 
 namespace turnout {
+namespace {
+
+KeepsWhole taken_whole(const Model& model, Candidates candidates, const SessionOptions& options) {
+  return [&model, candidates, &options](const Node& node) {
+    const Provider* first =
+        node.origin >= 0 ? first_choice(model.origins[node.origin], candidates, options.pins) : nullptr;
+    return first != nullptr && first->takes_whole(node);
+  };
+}
+
+}  // namespace
 
 SessionOptions apply_options(SessionOptions options, Model& model) {
   constexpr int kMaxThreads = 4096;
@@ -29,7 +40,8 @@ SessionOptions apply_options(SessionOptions options, Model& model) {
   return options;
 }
 
-Graph prepare_graph(const Model& model, Defaults defaults, const SessionOptions& options) {
+Graph prepare_graph(const Model& model, Defaults defaults, const SessionOptions& options,
+                    const KeepsWhole& keeps_whole) {
   Graph graph = model.graph.clone();
   const size_t required = model.inputs.size();
   for (size_t i = graph.inputs().size(); i-- > 0;) {
@@ -44,9 +56,9 @@ Graph prepare_graph(const Model& model, Defaults defaults, const SessionOptions&
     if (options.optimization == OptimizationLevel::None) {
       push_constants_into_regions(graph);
       infer_graph(graph, OnInvalidNode::Throw);
-      expand_function_ops(graph);
+      expand_function_ops(graph, keeps_whole);
     } else {
-      simplify(graph, OnInvalidNode::Throw, options.pins.empty());
+      simplify(graph, OnInvalidNode::Throw, options.pins.empty(), keeps_whole);
     }
   } catch (const Error& error) {
     // No input has been given yet, so shapes that do not fit are the model's fault.
@@ -58,7 +70,7 @@ Graph prepare_graph(const Model& model, Defaults defaults, const SessionOptions&
 
 PlacedModel::PlacedModel(const Model& model, Defaults defaults, Candidates candidates, const SessionOptions& options)
     : options_(options),
-      graph_(prepare_graph(model, defaults, options)),
+      graph_(prepare_graph(model, defaults, options, taken_whole(model, candidates, options))),
       origins_(number_parts(graph_, model.origins)),
       assignment_(place(graph_, origins_, candidates, options.pins)) {}
 
@@ -79,6 +91,22 @@ std::vector<bool> PlacedModel::inputs_for_devices() const {
   std::vector<bool> answers;
   for (const Edge* input : graph_.inputs()) answers.push_back(std::ranges::all_of(input->users(), leaves_it_there));
   return answers;
+}
+
+std::vector<Update> PlacedModel::updates() const {
+  std::vector<Update> updates;
+  const auto reads_elements = [](const Node* user) { return !user->op->traits().reads_only_shapes; };
+  for (size_t output = 0; output < graph_.outputs().size(); ++output) {
+    const Node* node = graph_.outputs()[output]->producer();
+    if (node == nullptr) continue;
+    const std::optional<size_t> index =
+        node->op->updated_input(std::ranges::find(node->outputs(), graph_.outputs()[output]) - node->outputs().begin());
+    const auto input = index ? std::ranges::find(graph_.inputs(), node->input(*index)) : graph_.inputs().end();
+    if (input == graph_.inputs().end() || (*input)->is_graph_output()) continue;
+    if (std::ranges::count_if((*input)->users(), reads_elements) == 1)
+      updates.push_back({static_cast<size_t>(input - graph_.inputs().begin()), output});
+  }
+  return updates;
 }
 
 std::vector<std::string> PlacedModel::warnings(const std::vector<ProviderChoice>& asked) const {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "onnx/reader.h"
+#include "ops/inference.h"
 #include "placement/assignment.h"
 #include "providers/runner.h"
 #include "turnout/placement.h"
@@ -16,7 +17,14 @@ SessionOptions apply_options(SessionOptions options, Model& model);
 enum class Defaults { Fixed, Replaceable };
 
 /// The model's graph with its facts, simplified as far as the options say.
-Graph prepare_graph(const Model& model, Defaults defaults, const SessionOptions& options);
+Graph prepare_graph(const Model& model, Defaults defaults, const SessionOptions& options,
+                    const KeepsWhole& keeps_whole = {});
+
+/// An input, and an output that is that input with a few elements changed, as a cache's past and present are.
+struct Update {
+  size_t input;
+  size_t output;
+};
 
 /// A model that is simplified and placed, but not compiled. No device has been opened for it.
 class PlacedModel {
@@ -31,6 +39,8 @@ class PlacedModel {
   std::set<size_t> used_candidates() const;
   /// For each input, whether it may be handed over in a device's memory.
   std::vector<bool> inputs_for_devices() const;
+  /// Those that can be made in place, since nothing else reads the input.
+  std::vector<Update> updates() const;
   /// None if nothing was asked for.
   std::vector<std::string> warnings(const std::vector<ProviderChoice>& asked) const;
   std::unique_ptr<Runner> compile() &&;

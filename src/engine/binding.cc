@@ -7,7 +7,6 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/profiler.h"
-
 #include "ops/inference.h"
 
 namespace turnout {
@@ -65,7 +64,7 @@ Binding::Binding(const Segment& segment, const Frame& frame)
   enter(frame, facts);
   for (const Step& step : segment.steps) {
     try {
-      bind_step(step, facts);
+      bind_step(step, frame, facts);
     } catch (...) {
       step.node->rethrow_named();
     }
@@ -121,7 +120,7 @@ Operands Binding::operands_of(const Step& step) {
   return {append(step.inputs, step.node->op->traits()), append(step.outputs, {})};
 }
 
-void Binding::bind_step(const Step& step, std::vector<Fact>& facts) {
+void Binding::bind_step(const Step& step, const Frame& frame, std::vector<Fact>& facts) {
   infer_outputs(step, facts);
   const Operands operands = operands_of(step);
   const Operator& op = *step.node->op;
@@ -139,7 +138,23 @@ void Binding::bind_step(const Step& step, std::vector<Fact>& facts) {
   } else if (launch.is_view()) {
     roots_[step.outputs.front()] = roots_[step.inputs.front()];
   } else {
+    if (segment_.device == nullptr) update_in_place(step, frame);
     steps_.push_back({&step, std::move(launch)});
+  }
+}
+
+void Binding::update_in_place(const Step& step, const Frame& frame) {
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    const size_t index = step.node->op->updated_input(i).value_or(SIZE_MAX);
+    if (index >= step.inputs.size() || step.inputs[index] == kAbsent || step.outputs[i] == kAbsent) continue;
+    const Slot& source = segment_.slots[step.inputs[index]];
+    if (source.origin != Slot::Origin::Frame || source.is_keyed) continue;
+    const Tensor& given = frame[source.frame_index].tensor();
+    const Tensor& result = tensors_[step.outputs[i]];
+    if (!TensorStorage::is_updatable(given) || given.type() != result.type() || given.shape() != result.shape())
+      continue;
+    roots_[step.outputs[i]] = step.inputs[index];
+    updated_.push_back(step.outputs[i]);
   }
 }
 
@@ -186,7 +201,7 @@ void Binding::place_tensors() {
     BoundStep& bound = steps_[index];
     const auto now = static_cast<int>(index);
     for (const int slot : bound.step->outputs) {
-      if (slot == kAbsent) continue;
+      if (slot == kAbsent || roots_[slot] != slot) continue;
       if (outlives_run[slot] || tensors_[slot].type() == DataType::String) {
         allocated_.push_back(slot);
         moves[slot] = true;
@@ -306,6 +321,12 @@ void Binding::run(Frame& frame, Arena& arena, const RunOptions* options) {
   }
   for (const int slot : leaving_)
     frame[segment_.slots[slot].frame_index] = reshaped(memory_of(slot, frame), tensors_[slot].shape());
+  for (const int slot : updated_) {
+    if (segment_.slots[slot].frame_index == kAbsent) continue;
+    // With an owner of its own, it does not count as the caller's memory, which a result must be copied out of.
+    Tensor& result = frame[segment_.slots[slot].frame_index].tensor();
+    result = Tensor::borrow(result.type(), result.shape(), result.data(), std::make_shared<const Tensor>(result));
+  }
   for (const int slot : allocated_) allocations_[slot] = {};
 }
 

@@ -46,7 +46,8 @@ class Binding {
   void enter(const Frame& frame, std::vector<Fact>& facts);
   void infer_outputs(const Step& step, std::vector<Fact>& facts);
   Operands operands_of(const Step& step);
-  void bind_step(const Step& step, std::vector<Fact>& facts);
+  void bind_step(const Step& step, const Frame& frame, std::vector<Fact>& facts);
+  void update_in_place(const Step& step, const Frame& frame);
   void run_now(const Step& step, const Launch& launch, std::vector<Fact>& facts);
   void upload_if_read(int slot);
   Tensor& on_host(int slot) { return segment_.device != nullptr ? known_[slot] : tensors_[slot]; }
@@ -63,8 +64,9 @@ class Binding {
   std::vector<Tensor> tensors_;
   /// On a device: the host's copy of what is known while binding, one for each slot.
   std::vector<Tensor> known_;
-  /// The slot whose memory each slot uses: itself, unless it is a view.
+  /// The slot whose memory each slot uses: itself, unless it is a view or is updated in place.
   std::vector<int> roots_;
+  std::vector<int> updated_;
   /// The operands of all steps, end to end.
   std::vector<Tensor*> operands_;
   std::vector<BoundStep> steps_;

@@ -1,13 +1,12 @@
 #include "engine/executor.h"
 
-#include "base/profiler.h"
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/profiler.h"
 
 namespace turnout {
 namespace {
@@ -16,7 +15,8 @@ namespace {
 constexpr size_t kMaxBindings = 64;
 
 void append_key(const Tensor& tensor, bool with_elements, std::vector<int64_t>& key) {
-  key.push_back(static_cast<int64_t>(tensor.type()) << 32 | static_cast<int64_t>(tensor.shape().size()));
+  key.push_back(static_cast<int64_t>(TensorStorage::is_updatable(tensor)) << 48 |
+                static_cast<int64_t>(tensor.type()) << 32 | static_cast<int64_t>(tensor.shape().size()));
   key.insert(key.end(), tensor.shape().begin(), tensor.shape().end());
   if (!with_elements || tensor.size() == 0) return;
   const size_t start = key.size();

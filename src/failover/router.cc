@@ -228,10 +228,12 @@ std::vector<Value> Router::run(std::vector<Value> inputs, std::span<const Delive
     for (size_t i = 0; i < given.size(); ++i) {
       if (given[i].is_tensor() && !route.inputs_for_devices[i]) given[i] = moved_to(nullptr, given[i].tensor());
     }
+    const InPlaceInputs in_place(given, route.updates, deliveries);
     std::vector<Value> results = route.runner->run(std::move(given), options);
     std::vector<Value> delivered;
     for (const Delivery& delivery : deliveries) {
       Value& result = results[delivery.position];
+      in_place.detach(result, delivery);
       Device* source = result.is_tensor() ? device_of(result.tensor()) : nullptr;
       const auto maker = std::ranges::find(route.devices, source);
       const bool is_ours = source != nullptr && maker != route.devices.end();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "failover/delivery.h"
 #include "failover/monitor.h"
 #include "failover/routes.h"
 
@@ -17,10 +18,6 @@ class Router {
   /// The results are on the host.
   std::vector<Value> run(std::vector<Value> inputs, const RunOptions* options);
 
-  struct Delivery {
-    size_t position;
-    Device* device;
-  };
   /// The inputs may be on devices. Gives these outputs, each in that memory.
   std::vector<Value> run(std::vector<Value> inputs, std::span<const Delivery> deliveries, const RunOptions* options);
 

@@ -74,6 +74,7 @@ std::shared_ptr<const Route> Routes::compile(Entry& entry, ProviderSet left_out,
     keep(entry,
          std::make_shared<const Outline>(Outline{route->used, route->report, placed.warnings(options_.providers)}));
     route->inputs_for_devices = placed.inputs_for_devices();
+    route->updates = placed.updates();
     route->runner = std::move(placed).compile();
     for (size_t i = 0; i < route->candidates.size(); ++i) {
       Candidate& candidate = route->candidates[i];

@@ -16,6 +16,7 @@ struct Route {
   std::vector<Candidate> candidates;
   std::vector<Device*> devices;
   std::vector<bool> inputs_for_devices;
+  std::vector<Update> updates;
   ProviderSet used = 0;
   /// Whether one of those can throw a ProviderError.
   bool can_fail = false;

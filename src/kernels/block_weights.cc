@@ -14,20 +14,10 @@ HWY_BEFORE_NAMESPACE();
 namespace turnout::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t padded_width(int64_t columns) { return (columns + kLanes - 1) / kLanes * kLanes; }
-
-// In floats. Weights are read once from memory, faster than the hardware's own prefetcher follows.
-constexpr int64_t kFetchAhead = 1024;
-
-template <int kVectors>
-HWY_INLINE void fetch_vectors(const float* first) {
-  TURNOUT_UNROLL for (int64_t offset = 0; offset < kVectors * kLanes; offset += 16) __builtin_prefetch(first + offset);
-}
-
 template <int kVectors>
 HWY_INLINE void fetch_later_block(const BlockPanel& panel, int64_t at) {
-  fetch_vectors<kVectors>(panel.scales + at + kFetchAhead / 4);
-  fetch_vectors<kVectors>(panel.zero_points + at + kFetchAhead / 4);
+  fetch_ahead<kVectors * kLanes * 4>(panel.scales + at, 1024);
+  if (panel.zero_point_stride != 0) fetch_ahead<kVectors * kLanes * 4>(panel.zero_points + at, 1024);
 }
 
 template <int kBits>
@@ -38,10 +28,10 @@ HWY_INLINE void expand_words(const BlockPanel panel, int64_t first, int64_t dept
   for (int64_t k = first; k < first + depth; k += kPerWord, target += kPerWord * width) {
     for (int64_t column = 0; column < width; column += kLanes) {
       const float* source = panel.words + k / kPerWord * width + column;
-      __builtin_prefetch(source + kFetchAhead);
+      fetch_ahead<1>(source);
       const Words words = as_words(load(source));
       const Vector scale = load(panel.scales + (k >> block_shift) * width + column);
-      const Vector zero_point = load(panel.zero_points + (k >> block_shift) * width + column);
+      const Vector zero_point = load(panel.zero_points + (k >> block_shift) * panel.zero_point_stride + column);
       TURNOUT_UNROLL for (int i = 0; i < kPerWord; ++i) {
         const Words code = hn::And(hn::ShiftRightSame(words, i % 4 * 8 + i / 4 * 4), splat_word((1 << kBits) - 1));
         store(hn::Mul(hn::Sub(to_reals(code), zero_point), scale), target + i * width + column);
@@ -68,7 +58,7 @@ void multiply_block_columns(const BlockRowProduct& product, int64_t column) {
     Vector sums[kVectors][2];
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v][0] = sums[v][1] = zero();
     for (const float* end = a + b.block_size; a != end; a += kPerWord, words += width) {
-      fetch_vectors<kVectors>(words + kFetchAhead);
+      fetch_ahead<kVectors * kLanes * 4>(words);
       TURNOUT_UNROLL for (int i = 0; i < kPerWord; ++i) {
         const Words mask = splat_word(((1 << kBits) - 1) << BlockRowProduct::place_of(i, kBits));
         TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -81,8 +71,8 @@ void multiply_block_columns(const BlockRowProduct& product, int64_t column) {
     const int64_t at = block * width + column;
     fetch_later_block<kVectors>(b, at);
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Vector sum = hn::NegMulAdd(load(b.zero_points + at + v * kLanes), splat(product.sums[block]),
-                                       hn::Add(sums[v][0], sums[v][1]));
+      const Vector sum = hn::NegMulAdd(load(b.zero_points + block * b.zero_point_stride + column + v * kLanes),
+                                       splat(product.sums[block]), hn::Add(sums[v][0], sums[v][1]));
       totals[v] = hn::MulAdd(sum, load(b.scales + at + v * kLanes), totals[v]);
     }
   }
@@ -147,7 +137,7 @@ HWY_NOINLINE void multiply_block_tile(const BlockPanelProduct& product, int64_t 
       TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = splat_word(0);
     }
     for (const int8_t* end = a + group_size; a != end; words += width) {
-      fetch_vectors<kVectors>(words + kFetchAhead);
+      fetch_ahead<kVectors * kLanes * 4>(words);
       TURNOUT_UNROLL for (int shift = 0; shift < 8; shift += kBits, a += 4) {
         Words codes[kVectors];
         TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -167,7 +157,7 @@ HWY_NOINLINE void multiply_block_tile(const BlockPanelProduct& product, int64_t 
     if constexpr (kRows == 1) fetch_later_block<kVectors>(b, block * width + column);
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Vector scale = load(b.scales + block * width + column + v * kLanes);
-      const Vector zero_point = load(b.zero_points + block * width + column + v * kLanes);
+      const Vector zero_point = load(b.zero_points + block * b.zero_point_stride + column + v * kLanes);
       TURNOUT_UNROLL for (int r = 0; r < kRows; ++r) {
         const float* summary = product.a.summaries + 2 * ((first_row + r) * groups + group);
         if constexpr (kSumsHalves) sums[r][v] = pair_products(sums[r][v], splat_word(0x10001));

@@ -16,6 +16,8 @@ VectorKernels VectorKernels::best() {
   add_quantization_kernels(kernels);
   add_integer_gemm_kernels(kernels);
   add_block_weight_kernels(kernels);
+  add_halves_kernels(kernels);
+  add_attention_kernels(kernels);
   return kernels;
 }
 

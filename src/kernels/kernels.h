@@ -1,8 +1,10 @@
 #pragma once
 
+#include "kernels/attention.h"
 #include "kernels/dispatch.h"
 #include "kernels/elementwise.h"
 #include "kernels/gemm.h"
+#include "kernels/halves.h"
 #include "kernels/quantized.h"
 #include "kernels/reduction.h"
 #include "kernels/softmax.h"
@@ -70,6 +72,18 @@ struct VectorKernels {
   /// Rounds one row, and fills it with zeros up to `padded_length`.
   void (*round_blocks)(const float* x, int64_t length, int64_t padded_length, int64_t group_size, RoundedRows y);
   void (*multiply_block_panel)(const BlockPanelProduct& product);
+
+  /// From Float16, BFloat16 or UInt8, which must be aligned for the type.
+  void (*widen)(DataType type, const void* x, int64_t count, float* y);
+  /// To Float16 or BFloat16, with ties to even.
+  void (*narrow)(DataType type, const float* x, int64_t count, uint16_t* y);
+  void (*multiply_half_row)(const HalfRowProduct& product);
+
+  /// scores = vectors * transpose(entries)
+  void (*score_keys)(const CacheTile& tile);
+  /// vectors += scores * entries
+  void (*weigh_values)(const CacheTile& tile);
+  void (*rotate)(const Rotation& rotation);
 };
 
 // One for each source file in this folder.
@@ -85,5 +99,7 @@ void add_pooling_kernels(VectorKernels& kernels);
 void add_quantization_kernels(VectorKernels& kernels);
 void add_integer_gemm_kernels(VectorKernels& kernels);
 void add_block_weight_kernels(VectorKernels& kernels);
+void add_halves_kernels(VectorKernels& kernels);
+void add_attention_kernels(VectorKernels& kernels);
 
 }  // namespace turnout

@@ -79,6 +79,8 @@ struct BlockPanel {
   const float* words;
   const float* scales;
   const float* zero_points;
+  /// The panel's padded width; or 0 if all blocks share one row of zero points.
+  int64_t zero_point_stride;
   int64_t columns;
   int bits;
   int64_t block_size;

@@ -129,15 +129,17 @@ void normalize_rows(const LayerNormRows& rows) {
     const float* x = rows.x + row * length;
     float* y = rows.y + row * length;
     // The variance is taken from the centred values, since E[x^2] - E[x]^2 cancels when the mean is large.
-    const Vector mean = splat(fold_row<Fold::Sum>(x, length) / static_cast<float>(length));
-    for (int64_t i = 0; i < length; i += kLanes) {
-      store_up_to(hn::Sub(load_up_to(x + i, length - i), mean), y + i, length - i);
+    if (rows.subtracts_mean) {
+      const Vector mean = splat(fold_row<Fold::Sum>(x, length) / static_cast<float>(length));
+      for (int64_t i = 0; i < length; i += kLanes)
+        store_up_to(hn::Sub(load_up_to(x + i, length - i), mean), y + i, length - i);
+      x = y;
     }
-    const float variance = fold_row<Fold::SumSquare>(y, length) / static_cast<float>(length);
+    const float variance = fold_row<Fold::SumSquare>(x, length) / static_cast<float>(length);
     // A product with the reciprocal would miss exact quotients.
     const Vector deviation = hn::Sqrt(splat(variance + rows.epsilon));
     for (int64_t i = 0; i < length; i += kLanes) {
-      Vector value = hn::Div(load_up_to(y + i, length - i), deviation);
+      Vector value = hn::Div(load_up_to(x + i, length - i), deviation);
       if (scale != nullptr) value = hn::Mul(value, load_up_to(scale + i, length - i));
       if (bias != nullptr) value = hn::Add(value, load_up_to(bias + i, length - i));
       store_up_to(value, y + i, length - i);

@@ -15,6 +15,8 @@ struct LayerNormRows {
   int64_t rows;
   int64_t length;
   float epsilon;
+  /// False for an RMS norm.
+  bool subtracts_mean = true;
 };
 
 }  // namespace turnout

@@ -36,6 +36,15 @@ HWY_INLINE void store(Vector values, float* target) { hn::StoreU(values, Tag(), 
 HWY_INLINE float sum_of_lanes(Vector values) { return hn::GetLane(hn::SumOfLanes(Tag(), values)); }
 HWY_INLINE float max_of_lanes(Vector values) { return hn::GetLane(hn::MaxOfLanes(Tag(), values)); }
 
+constexpr int64_t padded_width(int64_t columns) { return (columns + kLanes - 1) / kLanes * kLanes; }
+
+/// For weights that are read once from memory, faster than the hardware's own prefetcher follows.
+template <int64_t kBytes>
+HWY_INLINE void fetch_ahead(const void* now, int64_t distance = 4096) {
+  TURNOUT_UNROLL for (int64_t offset = 0; offset < kBytes; offset += 64)
+      __builtin_prefetch(static_cast<const char*>(now) + distance + offset, 0, 2);
+}
+
 /// Reads `count` floats and no more. The other lanes are zero.
 HWY_INLINE Vector load_first(const float* source, int64_t count) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2

@@ -17,7 +17,7 @@ std::vector<const Fact*> facts_of(const std::vector<Edge*>& edges) {
 
 }  // namespace
 
-GraphBuilder::GraphBuilder(const Node& node) : GraphBuilder(node, facts_of(node.inputs())) {}
+GraphBuilder::GraphBuilder(const Node& node, Mode mode) : GraphBuilder(node, facts_of(node.inputs()), mode) {}
 
 GraphBuilder::GraphBuilder(const Node& node, std::span<const Fact* const> inputs, Mode mode)
     : node_(node), mode_(mode) {
@@ -40,18 +40,14 @@ std::vector<Edge*> GraphBuilder::ops(size_t outputs, const std::string& op_type,
   Attributes attributes;
   for (const auto& setting : settings)
     std::visit([&](const auto& content) { attributes.emplace(setting.first, content); }, setting.second);
-  while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
-  std::vector<Edge*> results(outputs);
-  for (Edge*& result : results) result = graph_.add_edge(node_.output() != nullptr ? node_.output()->name : "");
-  Node& part = *graph_.add_node(name, nullptr, std::move(inputs), results);
-  part.name = node_.name;
-  part.origin = node_.origin;
+  Node& part = add_part(name, outputs, std::move(inputs));
+  std::vector<Edge*> results = part.outputs();
   NodeReader reader(graph_, part, newest_opset(domain), std::move(attributes));
   part.op = read_operator(*row, reader);
 
-  if (const auto* composite = part.as<FunctionOp>()) {
+  if (const auto* function = part.as<FunctionOp>()) {
     GraphBuilder inner(part, facts_of(part.inputs()), mode_);
-    const std::vector<Edge*> inner_results = composite->expand(inner);
+    const std::vector<Edge*> inner_results = function->expand(inner);
     results = graph_.inline_graph(std::move(inner).finish(inner_results), part.inputs(), &part);
     graph_.remove_node(part);
     return results;
@@ -59,6 +55,23 @@ std::vector<Edge*> GraphBuilder::ops(size_t outputs, const std::string& op_type,
   if (mode_ != Mode::Write) infer_node(part, OnInvalidNode::Throw);
   if (mode_ == Mode::Compute) compute(part);
   return results;
+}
+
+Node& GraphBuilder::add_part(const std::string& op_type, size_t outputs, std::vector<Edge*> inputs) {
+  while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
+  std::vector<Edge*> results(outputs);
+  for (Edge*& result : results) result = graph_.add_edge(node_.output() != nullptr ? node_.output()->name : "");
+  Node& part = *graph_.add_node(op_type, nullptr, std::move(inputs), std::move(results));
+  part.name = node_.name;
+  part.origin = node_.origin;
+  return part;
+}
+
+std::vector<Edge*> GraphBuilder::fused(size_t outputs, OperatorPtr op, std::vector<Edge*> inputs) {
+  Node& part = add_part(node_.op_type, outputs, std::move(inputs));
+  part.op = std::move(op);
+  infer_node(part, OnInvalidNode::Throw);
+  return part.outputs();
 }
 
 void GraphBuilder::compute(const Node& part) {
@@ -177,14 +190,14 @@ void FunctionOp::evaluate(const Operands& operands) const {
   }
 }
 
-std::optional<std::vector<Node*>> expand_function_op(Graph& graph, Node& node) {
-  const auto* composite = node.as<FunctionOp>();
+std::optional<std::vector<Node*>> expand_function_op(Graph& graph, Node& node, GraphBuilder::Mode mode) {
+  const auto* function = node.as<FunctionOp>();
   const auto cannot_run = [](const Edge* edge) { return edge != nullptr && edge->fact.type == DataType::Undefined; };
-  if (composite == nullptr || std::ranges::any_of(node.outputs(), cannot_run)) return std::nullopt;
-  GraphBuilder builder(node);
+  if (function == nullptr || std::ranges::any_of(node.outputs(), cannot_run)) return std::nullopt;
+  GraphBuilder builder(node, mode);
   std::vector<Edge*> results;
   try {
-    results = composite->expand(builder);
+    results = function->expand(builder);
   } catch (const NotKnownYet&) {
     return std::nullopt;
   }
@@ -201,16 +214,17 @@ std::optional<std::vector<Node*>> expand_function_op(Graph& graph, Node& node) {
   return parts;
 }
 
-void expand_function_ops(Graph& graph) {
+void expand_function_ops(Graph& graph, const KeepsWhole& keeps_whole) {
   std::vector<Node*> pending = graph.nodes();
   std::ranges::reverse(pending);
   while (!pending.empty()) {
     Node& node = *pending.back();
     pending.pop_back();
+    if (keeps_whole && keeps_whole(node)) continue;
     if (const auto parts = expand_function_op(graph, node)) {
       pending.insert(pending.end(), parts->rbegin(), parts->rend());
     } else if (node.as<FunctionOp>() == nullptr) {
-      for (const auto& region : node.regions) expand_function_ops(*region);
+      for (const auto& region : node.regions) expand_function_ops(*region, keeps_whole);
     }
   }
 }

@@ -15,15 +15,17 @@ class GraphBuilder {
 
   enum class Mode {
     Describe,
+    Fuse,     ///< As Describe, for a provider that has kernels for the operators of ops/attention/fused.h.
     Compute,  ///< Every input is a constant, and so is each result.
     Write     ///< Nothing is inferred, as the graph is a loop's body, which its loop infers.
   };
 
-  explicit GraphBuilder(const Node& node);
+  explicit GraphBuilder(const Node& node, Mode mode = Mode::Describe);
   /// With other facts than those of the node's edges.
   GraphBuilder(const Node& node, std::span<const Fact* const> inputs, Mode mode = Mode::Describe);
 
   const Node& node() const { return node_; }
+  bool fuses() const { return mode_ == Mode::Fuse; }
   /// Null if it is left out.
   Edge* input(size_t index) const { return node_.input(index) != nullptr ? graph_.inputs()[index] : nullptr; }
   bool wants_output(size_t index) const { return node_.output(index) != nullptr; }
@@ -43,6 +45,9 @@ class GraphBuilder {
   }
   std::vector<Edge*> ops(size_t outputs, const std::string& op_type, std::vector<Edge*> inputs,
                          const PlainAttributes& settings = {});
+
+  /// An operator that no file has.
+  std::vector<Edge*> fused(size_t outputs, OperatorPtr op, std::vector<Edge*> inputs);
 
   Edge* cast(Edge* x, DataType to);
   /// Squares, sums and exponentials overflow a half, so halves are computed on as floats.
@@ -76,6 +81,7 @@ class GraphBuilder {
   Graph finish(const std::vector<Edge*>& results) &&;
 
  private:
+  Node& add_part(const std::string& op_type, size_t outputs, std::vector<Edge*> inputs);
   void compute(const Node& part);
 
   const Node& node_;
@@ -83,13 +89,16 @@ class GraphBuilder {
   Graph graph_;
 };
 
-/// An operator that is defined by others. It gives way to them before placement, so every provider that has those runs
-/// it, with its own fusions. Only one whose expansion needs a shape that is unknown at load stays, and is evaluated
-/// plainly; so the expansion of one that has regions may need no shape.
+/// An operator that is defined by others. Unless its provider takes it whole, it gives way to them before placement, so
+/// every provider that has those runs it, with its own fusions. One whose expansion needs a shape that is unknown at
+/// load stays, and is evaluated plainly; so the expansion of one that has regions may need no shape.
 struct FunctionOp : Operator {
   /// A result for each of the node's outputs; null, or none, where that is left out. It checks what the steps would
   /// not.
   virtual std::vector<Edge*> expand(GraphBuilder& g) const = 0;
+
+  /// Whether a builder that fuses() gets a few fused operators for this node, in the place of many standard ones.
+  virtual bool has_fused_form(const Node& /*node*/) const { return false; }
 
   /// For an expansion that may end early: sets the types of the outputs that differ from input 0's.
   virtual void declare_types(Inference& /*node*/) const {}
@@ -100,9 +109,10 @@ struct FunctionOp : Operator {
 
 /// Puts the expansion in the place of a FunctionOp, and gives its nodes, which share the node's origin. Nothing if the
 /// node is of another kind or has to stay.
-std::optional<std::vector<Node*>> expand_function_op(Graph& graph, Node& node);
+std::optional<std::vector<Node*>> expand_function_op(Graph& graph, Node& node,
+                                                     GraphBuilder::Mode mode = GraphBuilder::Mode::Describe);
 
 /// The same for each node, in the regions too. The graph must have its facts.
-void expand_function_ops(Graph& graph);
+void expand_function_ops(Graph& graph, const KeepsWhole& keeps_whole = {});
 
 }  // namespace turnout

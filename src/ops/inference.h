@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -66,6 +67,9 @@ size_t normalize_axis(int64_t axis, size_t rank);
 /// What to do about a node that can never run. Exporters guard such nodes with an If, so in a region it is no error
 /// until the region runs.
 enum class OnInvalidNode { Throw, Defer };
+
+/// Whether a node stays as it is, where it would be expanded or folded. It may be empty.
+using KeepsWhole = std::function<bool(const Node& node)>;
 
 /// Sets the facts of the node's outputs from those of its inputs.
 void infer_node(const Node& node, OnInvalidNode on_invalid);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -30,8 +31,8 @@ struct Traits {
   bool takes_any_value = false;
 };
 
-/// A node's tensors. The outputs are allocated, as infer() described them, and overlap nothing. Null stands for an
-/// optional one that is left out.
+/// A node's tensors. The outputs are allocated, as infer() described them, and overlap nothing but an updated_input().
+/// Null stands for an optional one that is left out.
 struct Operands {
   const Tensor& input(size_t index) const { return *inputs[index]; }
   Tensor& output(size_t index = 0) const { return *outputs[index]; }
@@ -63,6 +64,10 @@ class Operator {
   virtual ~Operator() = default;
 
   virtual Traits traits() const { return {}; }
+
+  /// The input whose memory this output may be, if they have one shape. Only what differs is then written, and in such
+  /// a way that the same run can be repeated on it.
+  virtual std::optional<size_t> updated_input(size_t /*output*/) const { return std::nullopt; }
 
   /// Describes the outputs, and checks everything that evaluate() relies on short of the inputs' elements. It runs at
   /// load with symbolic dimensions, and again with integers whenever shapes are bound; then the elements of every

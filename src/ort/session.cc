@@ -63,7 +63,7 @@ turnout::SessionOptions implied_by(const SessionOptions& options) {
   core.optimization = static_cast<OptimizationLevel>(std::clamp(options.graph_optimization_level, 0, 2));
   core.log_level =
       options.log_severity_level == -1 ? default_log_level.load() : log_level_of(options.log_severity_level);
-  if (forbids_fallback(options)) core.config[std::string(kNoCpuFallback)] = "1";
+  if (forbids_fallback(options)) core.config.insert_or_assign(std::string(kNoCpuFallback), std::string("1"));
   if (!options.optimized_model_filepath.empty())
     core.config[std::string(kOptimizedPath)] = options.optimized_model_filepath;
   return core;

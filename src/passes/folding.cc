@@ -88,6 +88,18 @@ bool ConstantFolder::evaluate(Graph& graph, Node& node) {
   // A weight that is only stored narrow is the model's own as much as any other.
   const bool stays_own = widened != 0 && !credits_.contains(node.input(0)->fact.constant.get());
 
+  if (node.op->traits().is_view && node.input(0)->fact.data() == nullptr) {
+    // A table that is tied to an output layer stays in the file.
+    const auto view = std::make_shared<const Constant>(
+        node.input(0)->fact.constant->with_shape(to_shape(node.output()->fact.shape.value()).value()));
+    for (const auto& [constant, bytes] : payers) credits_[constant] = Credit::Spent;
+    credits_[view.get()] = Credit::IfDropped;
+    graph.make_constant(node.output(), view);
+    graph.remove_node(node);
+    allowance_ -= growth;
+    return true;
+  }
+
   std::vector<Tensor> loaded(node.inputs().size());
   std::vector<const Tensor*> inputs;
   for (const Edge* input : node.inputs()) {

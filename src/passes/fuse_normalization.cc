@@ -38,17 +38,31 @@ Edge* squared_edge(const Edge* edge) {
   return product != nullptr && product->input(0) == product->input(1) ? product->input(0) : nullptr;
 }
 
-/// Epsilon, if `deviation` is sqrt(mean(centred^2) + epsilon).
-std::optional<float> deviation_epsilon(const Edge* deviation, const Centred& centred) {
-  const Node* root = if_unary(deviation->producer(), UnaryKind::Sqrt);
+struct RootMeanSquare {
+  Edge* x;
+  int64_t axis;
+  float epsilon;
+};
+
+/// Sees the edge as sqrt(mean(x^2) + epsilon).
+std::optional<RootMeanSquare> as_root_mean_square(const Edge* edge) {
+  const Node* root = if_unary(edge->producer(), UnaryKind::Sqrt);
   const Node* sum = root != nullptr ? if_binary(root->input(0)->producer(), BinaryKind::Add) : nullptr;
   for (size_t side = 0; sum != nullptr && side < 2; ++side) {
-    const Edge* variance = sum->input(side);
-    if (trailing_mean(variance) != centred.axis) continue;
-    const Edge* base = squared_edge(variance->producer()->input(0));
-    if (base != nullptr && as_centred(base) == centred) return scalar_beside(sum->input(1 - side), variance);
+    const Edge* mean = sum->input(side);
+    const std::optional<int64_t> axis = trailing_mean(mean);
+    Edge* x = axis ? squared_edge(mean->producer()->input(0)) : nullptr;
+    const std::optional<float> epsilon = scalar_beside(sum->input(1 - side), mean);
+    if (axis && x != nullptr && epsilon) return RootMeanSquare{x, *axis, *epsilon};
   }
   return std::nullopt;
+}
+
+/// Null unless the edge is one over another.
+Edge* reciprocal_of(const Edge* edge) {
+  if (const Node* node = if_unary(edge->producer(), UnaryKind::Reciprocal)) return node->input(0);
+  const Node* node = if_binary(edge->producer(), BinaryKind::Div);
+  return node != nullptr && scalar_beside(node->input(0), node->input(1)) == 1.0F ? node->input(1) : nullptr;
 }
 
 /// Moves `last` on to its user, if that combines it with a constant of the normalised shape, and returns the constant.
@@ -63,16 +77,32 @@ Edge* absorb_parameter(Node*& last, BinaryKind kind, const Dims& normalised) {
 void fuse_at_division(Graph& graph, Node& division) {
   if (if_binary(&division, BinaryKind::Div) == nullptr || !division.output()->fact.is_float_tensor()) return;
   const std::optional<Centred> centred = as_centred(division.input(0));
-  const std::optional<float> epsilon = centred ? deviation_epsilon(division.input(1), *centred) : std::nullopt;
-  if (!epsilon) return;
+  const std::optional<RootMeanSquare> deviation = as_root_mean_square(division.input(1));
+  if (!centred || !deviation || deviation->axis != centred->axis || as_centred(deviation->x) != centred) return;
   const Dims& shape = centred->x->fact.shape.value();
   const Dims normalised(shape.end() + centred->axis, shape.end());
   Node* last = &division;
   Edge* scale = absorb_parameter(last, BinaryKind::Mul, normalised);
   if (scale == nullptr) scale = graph.add_constant(make_scalar(1.0F));
   Edge* bias = absorb_parameter(last, BinaryKind::Add, normalised);
-  replace_node(graph, *last, "LayerNormalization", std::make_shared<LayerNormalization>(centred->axis, *epsilon),
-               {centred->x, scale, bias});
+  replace_node(graph, *last, "LayerNormalization",
+               std::make_shared<LayerNormalization>(centred->axis, deviation->epsilon), {centred->x, scale, bias});
+}
+
+void fuse_rms_at(Graph& graph, Node& node) {
+  const bool divides = if_binary(&node, BinaryKind::Div) != nullptr;
+  if ((!divides && if_binary(&node, BinaryKind::Mul) == nullptr) || !node.output()->fact.is_float_tensor()) return;
+  for (size_t side = 0; side < (divides ? 1 : 2); ++side) {
+    const Edge* root = divides ? node.input(1) : reciprocal_of(node.input(1 - side));
+    const std::optional<RootMeanSquare> norm = root != nullptr ? as_root_mean_square(root) : std::nullopt;
+    if (!norm || norm->x != node.input(side)) continue;
+    const Dims& shape = norm->x->fact.shape.value();
+    Node* last = &node;
+    Edge* scale = absorb_parameter(last, BinaryKind::Mul, Dims(shape.end() + norm->axis, shape.end()));
+    replace_node(graph, *last, "RMSNormalization", std::make_shared<RmsNormalization>(norm->axis, norm->epsilon),
+                 {norm->x, scale != nullptr ? scale : graph.add_constant(make_scalar(1.0F))});
+    return;
+  }
 }
 
 void expand_batch_normalization_at(Graph& graph, Node& node) {
@@ -108,6 +138,10 @@ void expand_batch_normalization_at(Graph& graph, Node& node) {
 
 void fuse_layer_normalization(Graph& graph) {
   rewrite_nodes(graph, [&graph](Node& node) { fuse_at_division(graph, node); });
+}
+
+void fuse_rms_normalization(Graph& graph) {
+  rewrite_nodes(graph, [&graph](Node& node) { fuse_rms_at(graph, node); });
 }
 
 void expand_batch_normalization(Graph& graph) {

@@ -41,8 +41,13 @@ bool dequantizes_integer_weights(const Node& node) {
 /// One pass in order. Each node sees inputs that are already as simple as they will get.
 class Simplifier {
  public:
-  Simplifier(Graph& graph, OnInvalidNode on_invalid, bool merges_duplicates, ConstantFolder& folder)
-      : graph_(graph), on_invalid_(on_invalid), merges_duplicates_(merges_duplicates), folder_(folder) {}
+  Simplifier(Graph& graph, OnInvalidNode on_invalid, bool merges_duplicates, const KeepsWhole& keeps_whole,
+             ConstantFolder& folder)
+      : graph_(graph),
+        on_invalid_(on_invalid),
+        merges_duplicates_(merges_duplicates),
+        keeps_whole_(keeps_whole),
+        folder_(folder) {}
 
   void run() {
     graph_.remove_dead();
@@ -62,6 +67,7 @@ class Simplifier {
     if (inline_known_branch(node)) return;
     if (!node.regions.empty() && node.as<FunctionOp>() == nullptr) simplify_regions(node);
     infer_node(node, on_invalid_);
+    if (keeps_whole_ && keeps_whole_(node)) return;
     if (const auto parts = expand_function_op(graph_, node)) return schedule(*parts);
     if (!dequantizes_integer_weights(node) && folder_.fold(graph_, node)) return;
     if (Node* rest = clean_up(graph_, node); rest != nullptr && merges_duplicates_) duplicates_.merge(graph_, *rest);
@@ -71,7 +77,7 @@ class Simplifier {
     localize_captures(graph_, node);
     infer_node(node, on_invalid_);
     for (const auto& region : node.regions)
-      Simplifier(*region, OnInvalidNode::Defer, merges_duplicates_, folder_).run();
+      Simplifier(*region, OnInvalidNode::Defer, merges_duplicates_, keeps_whole_, folder_).run();
     localize_captures(graph_, node);
   }
 
@@ -93,6 +99,7 @@ class Simplifier {
   Graph& graph_;
   OnInvalidNode on_invalid_;
   bool merges_duplicates_;
+  const KeepsWhole& keeps_whole_;
   ConstantFolder& folder_;
   DuplicateMerger duplicates_;
   std::vector<Node*> pending_;
@@ -100,9 +107,9 @@ class Simplifier {
 
 }  // namespace
 
-void simplify(Graph& graph, OnInvalidNode on_invalid, bool merges_duplicates) {
+void simplify(Graph& graph, OnInvalidNode on_invalid, bool merges_duplicates, const KeepsWhole& keeps_whole) {
   ConstantFolder folder;
-  Simplifier(graph, on_invalid, merges_duplicates, folder).run();
+  Simplifier(graph, on_invalid, merges_duplicates, keeps_whole, folder).run();
 }
 
 void push_constants_into_regions(Graph& graph) {

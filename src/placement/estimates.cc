@@ -93,17 +93,26 @@ double linear_attention(const Node& node) {
   return 2 * elements(node.output()) * size_of(node.input(0), -1) / static_cast<double>(*heads);
 }
 
+/// Each element of the result comes from a product with each key, and from one with each value.
+double attention(const Node& node) {
+  // The present has all the keys. Its length is the last axis but one in every form.
+  return 2 * elements(node.output()) *
+         size_of(node.output(1) != nullptr ? node.output(1) : node.input(node.input(1) != nullptr ? 1 : 0), -2);
+}
+
 using Estimator = double (*)(const Node& node);
 
 /// Gives the multiply-adds of a product; null for any other node.
 Estimator product_estimator(const Node& node) {
-  static const std::map<std::string_view, Estimator> estimators = {{"Conv", convolution},
+  static const std::map<std::string_view, Estimator> estimators = {{"Attention", attention},
+                                                                   {"Conv", convolution},
                                                                    {"ConvInteger", convolution},
                                                                    {"ConvTranspose", transposed_convolution},
                                                                    {"DeformConv", convolution},
                                                                    {"Einsum", einsum},
                                                                    {"GRU", recurrence},
                                                                    {"Gemm", general_product},
+                                                                   {"GroupQueryAttention", attention},
                                                                    {"GroupedMatMul", grouped_product},
                                                                    {"LSTM", recurrence},
                                                                    {"LinearAttention", linear_attention},

@@ -76,6 +76,13 @@ bool matches_glob(std::string_view pattern, std::string_view text) {
   return pattern.find_first_not_of('*', at) == std::string_view::npos;
 }
 
+const Provider* first_choice(const Origin& origin, Candidates candidates, std::span<const Pin> pins) {
+  const auto pin = std::ranges::find_if(pins, [&origin](const Pin& each) { return matches(each, origin); });
+  if (pin != pins.end()) return candidates[targets_of(*pin, candidates).front()].provider.get();
+  const auto usable = std::ranges::find_if(candidates, &Candidate::is_usable);
+  return usable != candidates.end() ? usable->provider.get() : nullptr;
+}
+
 void apply_pins(Assignment& assignment, std::span<const Origin> origins, std::span<const Pin> pins) {
   for (const Pin& pin : pins) {
     const std::vector<int> targets = targets_of(pin, assignment.candidates());

@@ -8,6 +8,9 @@ namespace turnout {
 /// Gives every compute node a provider, or throws ErrorCode::Placement. `origins` are the nodes of the file.
 Assignment place(const Graph& graph, std::span<const Origin> origins, Candidates candidates, std::span<const Pin> pins);
 
+/// The provider that a node of the file is pinned to, or else the first that is usable; null if there is none.
+const Provider* first_choice(const Origin& origin, Candidates candidates, std::span<const Pin> pins);
+
 // Its steps.
 
 /// Throws for a pin that names no listed provider, matches no node of the file, or cannot be met.

@@ -80,6 +80,7 @@ class HostedProvider final : public Provider {
     if (!isolation_.is_asked) Residents::get().expect(entry_);
     return here_->claim(graph);
   }
+  bool takes_whole(const Node& node) const override { return entry_.library.empty() && here_->takes_whole(node); }
   std::vector<std::string> reduced_precision() const override {
     return entry_.library.empty() ? here_->reduced_precision() : std::vector<std::string>();
   }

@@ -70,6 +70,9 @@ class Provider {
   /// Answers for each of the graph's nodes, in order. For If and Loop the answer is whether their values can stay on
   /// the device: their regions are asked about separately. Shape arithmetic that it declines is left to the host.
   virtual std::vector<Claim> claim(const Graph& graph) const = 0;
+  /// Whether it has a kernel for a node that would otherwise be expanded or folded before placement. It is asked only
+  /// if it is the node's first choice, and must then claim it.
+  virtual bool takes_whole(const Node& /*node*/) const { return false; }
   /// The arithmetic that the options have made less exact than the model's types ask for, such as "TF32".
   virtual std::vector<std::string> reduced_precision() const { return {}; }
 

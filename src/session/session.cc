@@ -71,8 +71,7 @@ auto as_a_run(Profiler* profiler, const Action& action) {
   return result;
 }
 
-std::vector<Router::Delivery> deliveries_for(const std::vector<BoundOutput>& wanted,
-                                             const std::vector<ValueInfo>& declared) {
+std::vector<Delivery> deliveries_for(const std::vector<BoundOutput>& wanted, const std::vector<ValueInfo>& declared) {
   std::vector<std::string> names;
   names.reserve(wanted.size());
   for (const BoundOutput& output : wanted) {
@@ -80,13 +79,14 @@ std::vector<Router::Delivery> deliveries_for(const std::vector<BoundOutput>& wan
             output.name);
     names.push_back(output.name);
   }
-  std::vector<Router::Delivery> deliveries;
+  std::vector<Delivery> deliveries;
   std::map<std::pair<std::string, int>, Device*> devices;
   for (const size_t position : find_outputs(names, declared)) {
     const BoundOutput& output = wanted[deliveries.size()];
     if (output.target) {
       Storage::require_writable(*output.target, fmt::format("The target of output '{}'", output.name));
-      deliveries.push_back({position, device_of(Storage::content(*output.target).tensor())});
+      const Tensor& target = Storage::content(*output.target).tensor();
+      deliveries.push_back({position, device_of(target), &target});
       continue;
     }
     const auto [entry, is_new] = devices.try_emplace({output.location.provider, output.location.device_id});
@@ -159,7 +159,7 @@ std::vector<StoredValue> Session::run_bound(const std::vector<BoundInput>& input
     std::vector<Input> given;
     given.reserve(inputs.size());
     for (const BoundInput& input : inputs) given.push_back({input.name, Storage::for_a_run(input.value)});
-    const std::vector<Router::Delivery> deliveries = deliveries_for(outputs, this->outputs());
+    const std::vector<Delivery> deliveries = deliveries_for(outputs, this->outputs());
     std::vector<Value> results = arrange_inputs(given, this->inputs(), overridable_initializers());
     state_->serve(results, [&](Router& router) { results = router.run(std::move(results), deliveries, options); });
 

@@ -44,6 +44,12 @@ Tensor Constant::load() const {
   return Tensor::borrow(type(), shape(), target, memory);
 }
 
+Constant Constant::with_shape(Shape shape) const {
+  Constant view = *this;
+  view.tensor_ = reshaped(tensor_, std::move(shape));
+  return view;
+}
+
 void Constant::read_in_place(FunctionRef<void(const std::byte*)> reader) const {
   reader(tensor_.data<std::byte>());
   if (file_ != nullptr) file_->release({tensor_.data<std::byte>(), tensor_.byte_size()});

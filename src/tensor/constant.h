@@ -30,6 +30,10 @@ class Constant {
   Tensor load() const;
   /// Shows `reader` the elements where they lie, which may be misaligned.
   void read_in_place(FunctionRef<void(const std::byte*)> reader) const;
+  /// The same, for a reader that picks a few now and then. What it touches stays in memory.
+  const std::byte* mapped() const { return tensor_.data<std::byte>(); }
+  /// The same elements, still where they are.
+  Constant with_shape(Shape shape) const;
 
  private:
   Tensor tensor_;

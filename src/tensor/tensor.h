@@ -55,6 +55,8 @@ class TensorStorage {
   static const DeviceBuffer* buffer(const Tensor& tensor) { return tensor.buffer_; }
   static void set_buffer(Tensor& tensor, const DeviceBuffer* buffer) { tensor.buffer_ = buffer; }
   static const std::shared_ptr<const void>& owner(const Tensor& tensor) { return tensor.owner_; }
+  static bool is_updatable(const Tensor& tensor) { return tensor.is_updatable_; }
+  static void allow_update(Tensor& tensor) { tensor.is_updatable_ = true; }
   /// True if nothing else can reach these elements.
   static bool is_exclusive(const Tensor& tensor) { return tensor.owner_.use_count() == 1; }
 };

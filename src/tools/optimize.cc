@@ -11,7 +11,9 @@
 #include "compile/signature.h"
 #include "config/settings.h"
 #include "onnx/writer.h"
+#include "ops/graph_builder.h"
 #include "ops/registry.h"
+#include "passes/match.h"
 #include "passes/portable_fusion.h"
 
 namespace turnout {
@@ -58,9 +60,17 @@ void require_unused_by(const Model& source, const std::filesystem::path& target)
           "'{}' is part of the model that is being optimised, so it cannot be written over", target.string());
 }
 
+/// Runtimes have kernels for fused operators, and could not find them again in their parts.
+bool is_worth_keeping(const Node& node) {
+  if (node.as<FunctionOp>() == nullptr) return widens_weights(node);
+  constexpr std::string_view kStandard[] = {"Attention", "RotaryEmbedding", "SimplifiedLayerNormalization"};
+  return node.regions.empty() &&
+         (node.spelling->domain == kMicrosoftDomain || std::ranges::count(kStandard, node.op_type) != 0);
+}
+
 OptimizeReport write_as(const Model& source, const std::filesystem::path& output, const SessionOptions& options,
                         const OptimizeOptions& how, bool fuses, int64_t opset) {
-  Model model = {prepare_graph(source, Defaults::Replaceable, options),
+  Model model = {prepare_graph(source, Defaults::Replaceable, options, is_worth_keeping),
                  {},
                  source.inputs,
                  source.overridable_initializers,

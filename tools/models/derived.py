@@ -12,7 +12,7 @@ import onnx
 from tools.models.cache import cached_path, staging
 from tools.models.hub import fetch_from_hub
 from tools.models.inputs import Feeds
-from tools.models.llama import write_smollm2
+from tools.models.llama import PRECISIONS, write_half_billion, write_smollm2
 from tools.models.resnet import write_resnet18
 
 PIPELINES = ("random_forest", "gradient_boosting", "tfidf_logistic")
@@ -27,7 +27,8 @@ WRITTEN = {
 }
 FROM_WEIGHTS: dict[str, Callable[[Path], None]] = {
     "resnet18_unfolded": write_resnet18,
-    **{f"smollm2_{kind}": functools.partial(write_smollm2, precision=kind) for kind in ("f32", "f16", "q4")},
+    **{f"smollm2_{kind}": functools.partial(write_smollm2, precision=kind) for kind in PRECISIONS},
+    **{f"half_billion_{kind}": functools.partial(write_half_billion, precision=kind) for kind in PRECISIONS},
 }
 DERIVED_MODELS = ("minilm_optimized", *PIPELINES, *WRITTEN, *FROM_WEIGHTS)
 

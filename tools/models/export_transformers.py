@@ -55,23 +55,42 @@ def trace(module: torch.nn.Module, examples: dict[str, Any], outputs: list[str],
     torch.onnx.export(module.eval(), tuple(examples.values()), path, dynamo=False, opset_version=17, **names)
 
 
-def export_decoder(model: Any, path: Path) -> None:
+def export_decoder(model: Any, path: Path, dynamo: bool = False) -> None:
     config = model.config
     names = [f"{kind}.{layer}" for layer in range(config.num_hidden_layers) for kind in ("key", "value")]
     heads = config.num_attention_heads
+    groups = getattr(config, "num_key_value_heads", heads)
     examples = {"ids": torch.ones(2, 3, dtype=torch.int64)}
     if config.is_encoder_decoder:
         examples["states"] = torch.randn(2, 7, config.hidden_size)
     else:
         examples["mask"] = torch.ones(2, 8, dtype=torch.int64)
     axes = {name: {0: "batch", 1: f"{name}_length"} for name in (*examples, "logits")}
-    examples |= {f"past.{name}": torch.randn(2, heads, 5, config.hidden_size // heads) for name in names}
+    examples |= {f"past.{name}": torch.randn(2, groups, 5, config.hidden_size // heads) for name in names}
     axes |= {f"{time}.{name}": {0: "batch", 2: time} for name in names for time in ("past", "present")}
-    trace(Decoder(model), examples, ["logits", *(f"present.{name}" for name in names)], axes, path)
+    outputs = ["logits", *(f"present.{name}" for name in names)]
+    if not dynamo:
+        trace(Decoder(model), examples, outputs, axes, path)
+        return
+    ids, context, *past = (axes[name] for name in examples)
+    options = {"input_names": list(examples), "output_names": outputs, "dynamic_shapes": (ids, context, tuple(past))}
+    torch.onnx.export(Decoder(model).eval(), tuple(examples.values()), path, verbose=False, **options)
+
+
+def export_llama(path: Path, dynamo: bool) -> None:
+    """Small and random: it shows how each exporter spells grouped attention, rotary embeddings and RMS norms."""
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 512, "hidden_size": 192, "intermediate_size": 384, "num_hidden_layers": 2}
+    config = transformers.LlamaConfig(num_attention_heads=6, num_key_value_heads=2, initializer_range=0.1, **sizes)
+    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="sdpa" if dynamo else "eager")
+    export_decoder(model.eval(), path, dynamo)
 
 
 def export(name: str, path: Path) -> None:
     family, _, part = name.partition("_")
+    if family == "llama":
+        export_llama(path, dynamo=part == "dynamo")
+        return
     kind = {
         "gpt2": transformers.AutoModelForCausalLM,
         "t5": transformers.AutoModelForSeq2SeqLM,

@@ -27,6 +27,30 @@ class Shape:
     epsilon: float = 1e-5
 
 
+SMOLLM2_SHAPE = Shape(layers=30, heads=9, kv_heads=3, rope_theta=1e5)
+# That of Qwen2.5-0.5B.
+HALF_BILLION = Shape(layers=24, heads=14, kv_heads=2, rope_theta=1e6)
+PRECISIONS = ("q4", "q4f16", "f16", "f32")
+
+
+def random_weights(shape: Shape, inner: int, words: int) -> Weights:
+    """Seeded, and scaled so that the activations stay near unit size."""
+    random, hidden, shared = np.random.default_rng(0), shape.heads * shape.head_size, shape.kv_heads * shape.head_size
+    matrices = {"self_attn.q": (hidden, hidden), "self_attn.k": (shared, hidden), "self_attn.v": (shared, hidden)}
+    matrices |= {"self_attn.o": (hidden, hidden), "mlp.gate": (inner, hidden), "mlp.up": (inner, hidden)}
+    matrices |= {"mlp.down": (hidden, inner)}
+    sizes: dict[str, tuple[int, ...]] = {"model.embed_tokens": (words, hidden), "model.norm": (hidden,)}
+    for layer in range(shape.layers):
+        sizes |= {f"model.layers.{layer}.{name}_proj": size for name, size in matrices.items()}
+        sizes |= {f"model.layers.{layer}.{name}_layernorm": (hidden,) for name in ("input", "post_attention")}
+
+    def draw(size: tuple[int, ...]) -> NDArray[np.float32]:
+        uniform = random.random(size, np.float32) - np.float32(0.5)
+        return uniform + np.float32(1) if len(size) == 1 else uniform * np.float32(3 / size[1] ** 0.5)
+
+    return {f"{name}.weight": draw(size) for name, size in sizes.items()}
+
+
 def four_bit_blocks(matrix: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     """Codes and scales, as llama.cpp's Q4_0 rounds them: each block's largest weight becomes -8 steps."""
     blocks = matrix.reshape(len(matrix), -1, BLOCK)
@@ -36,19 +60,19 @@ def four_bit_blocks(matrix: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDA
 
 
 class DecoderWriter(GraphWriter):
-    """`precision` is "f32", "f16" or "q4"."""
+    """`precision` is one of PRECISIONS. Only the last token gets logits, as with the builder's `prune_lm_head`."""
 
     def __init__(self, shape: Shape, weights: Weights, precision: str) -> None:
         super().__init__()
         self.shape, self.weights, self.precision = shape, weights, precision
-        self.real = np.dtype(np.float16 if precision == "f16" else np.float32)
+        self.real = np.dtype(np.float16 if precision.endswith("f16") else np.float32)
 
     def reals(self, name: str, array: NDArray[Any]) -> str:
         return self.constant(name, array.astype(self.real))
 
     def project(self, x: str, name: str, *parts: str) -> str:
         matrix = np.concatenate([self.weights[f"{part}.weight"] for part in parts or [name]])
-        if self.precision != "q4":
+        if not self.precision.startswith("q4"):
             return self.add("MatMul", [x, self.reals(f"{name}.matrix", matrix.T)], name)
         codes, scales = four_bit_blocks(matrix)
         stored = [self.constant(f"{name}.codes", codes), self.reals(f"{name}.scales", scales)]
@@ -92,7 +116,7 @@ class DecoderWriter(GraphWriter):
 
     def embed(self) -> str:
         table = self.weights["model.embed_tokens.weight"]
-        if self.precision != "q4":
+        if not self.precision.startswith("q4"):
             return self.add("Gather", [self.reals("embedding", table), "input_ids"], "embedded")
         # The output layer's codes serve here too.
         codes = self.add("Reshape", ["logits.codes", self.constant("rows", np.array([len(table), -1]))], "table")
@@ -108,7 +132,9 @@ class DecoderWriter(GraphWriter):
                 f"model.layers.{layer}.post_attention_layernorm", residual, self.attend(x, layer)
             )
             update = self.feed_forward(x, f"model.layers.{layer}.mlp")
-        self.project(self.normalize("model.norm", residual, update)[0], "logits", "model.embed_tokens")
+        states = self.normalize("model.norm", residual, update)[0]
+        newest = self.add("Gather", [states, self.constant("newest", np.array([-1]))], "newest_state", axis=1)
+        self.project(newest, "logits", "model.embed_tokens")
 
         declare, real = helper.make_tensor_value_info, helper.np_dtype_to_tensor_dtype(self.real)
 
@@ -123,12 +149,16 @@ class DecoderWriter(GraphWriter):
         ]
         words = len(self.weights["model.embed_tokens.weight"])
         outputs = [
-            declare("logits", real, ["batch_size", "sequence_length", words]),
+            declare("logits", real, ["batch_size", 1, words]),
             *caches("present", "total_sequence_length"),
         ]
-        graph = helper.make_graph(self.nodes, "decoder", inputs, outputs, self.initializers)
+        graph = helper.make_graph(self.nodes, "decoder", inputs, outputs)
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        # One by one, since protobuf cannot copy a message of over 2 GB.
+        while self.initializers:
+            model.graph.initializer.append(self.initializers.pop(0))
+        return model
 
 
 def cache_names(prefix: str, layer: int) -> list[str]:
@@ -137,5 +167,13 @@ def cache_names(prefix: str, layer: int) -> list[str]:
 
 def write_smollm2(path: Path, precision: str) -> None:
     download(SMOLLM2, "tokenizer.json", path.with_name("smollm2.tokenizer.json"))
-    shape = Shape(layers=30, heads=9, kv_heads=3, rope_theta=1e5)
-    onnx.save(DecoderWriter(shape, fetch_weights(SMOLLM2, path.parent), precision).model(), path)
+    onnx.save(DecoderWriter(SMOLLM2_SHAPE, fetch_weights(SMOLLM2, path.parent), precision).model(), path)
+
+
+def half_billion_weights() -> Weights:
+    return random_weights(HALF_BILLION, inner=4864, words=151936)
+
+
+def write_half_billion(path: Path, precision: str) -> None:
+    model = DecoderWriter(HALF_BILLION, half_billion_weights(), precision).model()
+    onnx.save(model, path, save_as_external_data=True, location=f"{path.name}.data")

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "ops/attention/attention_steps.h"
+#include "ops/attention/fused.h"
 #include "ops/common/checks.h"
 #include "ops/region_function_op.h"
 #include "ops/registry.h"
@@ -113,6 +114,34 @@ struct Attention final : FunctionOp {
     return g.op("Equal", {g.op("ReduceMax", {mask, g.integers({-1})}), g.real_like(kMaskedOut, mask)});
   }
 
+  /// An encoder's is better off in parts, which fuse with the transposes round it.
+  bool has_fused_form(const Node& node) const override {
+    const auto is_plain = [&node](size_t index) { return is_float_or_half(node.input(index)->fact.type); };
+    if (!is_plain(Query) || !is_plain(Key) || !is_plain(Value) || needs_doubles || node.output(3) != nullptr)
+      return false;
+    const Fact& query = node.input(Query)->fact;
+    const Fact& key = node.input(Key)->fact;
+    const bool is_grouped =
+        query.has_rank(4) && key.has_rank(4) ? (*query.shape)[1] != (*key.shape)[1] : query_heads != key_heads;
+    return is_grouped || is_causal || left_window >= 0 || right_window >= 0 || node.input(PastKey) != nullptr ||
+           node.input(Lengths) != nullptr;
+  }
+
+  Edge* attend_at_once(GraphBuilder& g, Edge* query, Edge* key, Edge* value) const {
+    const auto op = std::make_shared<GroupedAttention>();
+    const int64_t heads = known_size(query, 1);
+    const int64_t depth = known_size(query, 3);
+    op->is_query_packed = op->is_output_packed = GraphBuilder::rank_of(g.input(Query)) == 3;
+    op->scale = scale.value_or(1 / std::sqrt(static_cast<float>(depth)));
+    op->softcap = std::max(softcap, 0.0F);
+    op->left_window = left_window;
+    op->right_window = is_causal ? 0 : right_window;
+    Edge* mask = given_mask(g, query, key);
+    if (op->is_query_packed) query = g.reshape(g.input(Query), {0, 0, heads, depth});
+    Edge* result = g.fused(1, op, {query, key, value, mask, g.input(PastKey), g.input(Lengths)}).front();
+    return op->is_output_packed ? g.reshape(result, {0, 0, heads * known_size(value, 3)}) : result;
+  }
+
   std::vector<Edge*> expand(GraphBuilder& g) const override {
     const bool is_packed = GraphBuilder::rank_of(g.input(Query)) == 3;
     const auto unpacked = [&](Input input, int64_t heads) {
@@ -132,6 +161,7 @@ struct Attention final : FunctionOp {
     require(groups > 0 && heads % groups == 0, ErrorCode::InvalidArgument,
             "{} heads of keys cannot serve {} heads of queries", groups, heads);
     require_equal(groups, GraphBuilder::shape_of(value)[1], "the numbers of heads of keys and values");
+    if (g.fuses()) return {attend_at_once(g, query, key, value), key, value};
     Edge* mask = sum_of(g, given_mask(g, query, key), positional_mask(g, query, key));
     Edge* blind = blind_rows(g, mask);
 
@@ -243,6 +273,8 @@ struct RotaryEmbedding final : FunctionOp {
       : heads(node.integer("num_heads", 0)),
         rotated(node.integer("rotary_embedding_dim", 0)),
         is_interleaved(node.flag("interleaved")) {}
+
+  bool has_fused_form(const Node& node) const override { return is_float_or_half(node.input(0)->fact.type); }
 
   std::vector<Edge*> expand(GraphBuilder& g) const override {
     Edge* x = g.input(0);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "ops/attention/fused.h"
 
 namespace turnout {
 namespace {
@@ -57,6 +58,8 @@ Edge* rotate_pairs(GraphBuilder& g, Edge* x, Edge* cos, Edge* sin, int64_t pairs
   const int64_t depth = known_size(x, -1);
   require(pairs > 0 && pairs <= depth / 2, ErrorCode::InvalidArgument, "{} pairs do not fit a head of size {}", pairs,
           depth);
+  if (g.fuses() && GraphBuilder::rank_of(cos) == 4 && cos->fact.type == x->fact.type && sin->fact.type == x->fact.type)
+    return g.fused(1, std::make_shared<Rotary>(pairs, is_interleaved), {x, cos, sin}).front();
   Edge* first = is_interleaved ? g.slice(x, -1, 0, 2 * pairs, 2) : g.slice(x, -1, 0, pairs);
   Edge* second = is_interleaved ? g.slice(x, -1, 1, 2 * pairs, 2) : g.slice(x, -1, pairs, 2 * pairs);
   std::vector<Edge*> parts = {g.op("Sub", {g.op("Mul", {first, cos}), g.op("Mul", {second, sin})}),

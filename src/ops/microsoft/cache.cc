@@ -44,6 +44,10 @@ DataType CacheFormat::stored_type(DataType real) const {
   return scaling_ == Scaling::None ? real : bits_ == 4 ? DataType::UInt8 : DataType::Int8;
 }
 
+bool CacheFormat::can_hold(DataType stored, DataType real) const {
+  return stored == stored_type(real) || (stored == DataType::Float8E4M3FN && stored_type(real) == DataType::Int8);
+}
+
 Edge* CacheFormat::scale(GraphBuilder& g, const Edge* like) const {
   Edge* given = g.cast(g.input(scale_input_), DataType::Float32);
   if (scaling_ == Scaling::PerTensor) return g.reshape(given, {});

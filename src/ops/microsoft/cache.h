@@ -30,6 +30,7 @@ class CacheFormat {
 
   /// What the cache holds, if no past says so.
   DataType stored_type(DataType real) const;
+  bool can_hold(DataType stored, DataType real) const;
   /// Both are for [batch, heads, length, depth].
   Edge* encode(GraphBuilder& g, Edge* x, const Edge* past) const;
   Edge* decode(GraphBuilder& g, Edge* stored, const Edge* like) const;

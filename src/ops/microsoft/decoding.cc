@@ -1,8 +1,10 @@
 // onnxruntime's GroupQueryAttention.
+#include <cmath>
 #include <limits>
 
 #include "base/error.h"
 #include "ops/attention/attention_steps.h"
+#include "ops/attention/fused.h"
 #include "ops/microsoft/cache.h"
 #include "ops/registry.h"
 
@@ -10,25 +12,7 @@ namespace turnout {
 namespace {
 
 struct GroupQueryAttention final : FunctionOp {
-  enum Input : size_t {
-    Query,
-    Key,
-    Value,
-    PastKey,
-    PastValue,
-    LastPositions,
-    TotalLength,
-    Cos,
-    Sin,
-    Positions,
-    ScoreBias,
-    Sink,
-    KeyScale,
-    ValueScale,
-    QueryNorm,
-    KeyNorm,
-    QueryLengths
-  };
+  using enum CachedAttention::Input;
   enum ScoreOutput : int64_t { NoScores, BeforeSoftmax, AfterSoftmax };
 
   explicit GroupQueryAttention(NodeReader& node)
@@ -63,6 +47,46 @@ struct GroupQueryAttention final : FunctionOp {
   }
 
   Traits traits() const override { return {.shape_inputs = 1U << TotalLength}; }
+
+  std::optional<size_t> updated_input(size_t output) const override {
+    return !slides && (output == 1 || output == 2) ? std::optional(PastKey + output - 1) : std::nullopt;
+  }
+
+  bool has_fused_form(const Node& node) const override {
+    for (const size_t part : {0, 1}) {
+      const Edge* past = node.input(PastKey + part);
+      if (past != nullptr && !formats[part].can_hold(past->fact.type, node.input(Query)->fact.type)) return false;
+    }
+    for (const size_t index :
+         {Query, Key, Value, Cos, Sin, ScoreBias, Sink, KeyScale, ValueScale, QueryNorm, KeyNorm}) {
+      if (node.input(index) != nullptr && !is_float_or_half(node.input(index)->fact.type)) return false;
+    }
+    return !slides && window != 0 && node.output(3) == nullptr;
+  }
+
+  std::vector<Edge*> attend_at_once(GraphBuilder& g) const {
+    const auto op = std::make_shared<CachedAttention>();
+    op->heads = heads;
+    op->groups = groups;
+    op->head_size = known_size(g.input(Query), -1) / (heads + (g.input(Key) != nullptr ? 0 : 2 * groups));
+    op->window = window;
+    op->scale = scale.value_or(1 / std::sqrt(static_cast<float>(op->head_size)));
+    op->softcap = softcap;
+    op->is_causal = is_causal;
+    op->rotates = rotates;
+    op->is_interleaved = is_interleaved;
+    op->is_smooth = is_smooth;
+    op->gives_present = g.wants_output(1) || g.wants_output(2);
+    std::vector<Edge*> inputs;
+    for (size_t index = 0; index < MinCapacity; ++index) inputs.push_back(g.input(index));
+    inputs.push_back(g.input(TotalLength));
+    for (const size_t part : {0, 1}) {
+      const Edge* past = g.input(PastKey + part);
+      op->epsilons[part] = epsilons[part];
+      op->cache_types[part] = past != nullptr ? past->fact.type : formats[part].stored_type(g.input(Query)->fact.type);
+    }
+    return g.fused(3, op, std::move(inputs));
+  }
 
   void declare_types(Inference& node) const override {
     for (const size_t part : {0, 1}) {
@@ -169,6 +193,7 @@ struct GroupQueryAttention final : FunctionOp {
   }
 
   std::vector<Edge*> expand(GraphBuilder& g) const override {
+    if (g.fuses()) return attend_at_once(g);
     AttentionSteps steps = {in_heads(g, Query), in_heads(g, Key), in_heads(g, Value), nullptr, scale, softcap,
                             g.input(Sink)};
     if (is_smooth && steps.sink == nullptr) steps.sink = g.real_like(0, steps.query);

@@ -1,6 +1,7 @@
 // onnxruntime's RotaryEmbedding, and its form for the three positions of an image's tokens.
 #include "base/error.h"
 #include "ops/attention/attention_steps.h"
+#include "ops/attention/fused.h"
 #include "ops/registry.h"
 
 namespace turnout {
@@ -12,6 +13,8 @@ struct CachedRotaryEmbedding : FunctionOp {
       : heads(node.integer("num_heads", 0)),
         rotated(node.integer("rotary_embedding_dim", 0)),
         is_interleaved(node.flag("interleaved")) {}
+
+  bool has_fused_form(const Node& node) const override { return is_float_or_half(node.input(0)->fact.type); }
 
   /// `x` is [batch, heads, length, depth].
   virtual Edge* rotate(GraphBuilder& g, Edge* x, int64_t pairs) const {

@@ -46,6 +46,7 @@ struct BatchNormalization final : Operator {
 
 /// Inputs: x, and a scale that broadcasts to it.
 struct RmsNormalization final : Operator {
+  RmsNormalization(int64_t axis, float epsilon) : axis(axis), epsilon(epsilon) {}
   explicit RmsNormalization(NodeReader& node);
   void infer(Inference& node) const override;
   void evaluate(const Operands& operands) const override;

@@ -54,6 +54,8 @@ struct TensorScatter final : Operator {
   explicit TensorScatter(NodeReader& node)
       : axis(node.integer("axis", -2)), wraps(node.choice<int>("mode", {"linear", "circular"}) == 1) {}
 
+  std::optional<size_t> updated_input(size_t /*output*/) const override { return 0; }
+
   void infer(Inference& node) const override {
     require_same_types(node, 0, 1);
     require_type(node, 2, Types::Index);
@@ -71,7 +73,7 @@ struct TensorScatter final : Operator {
 
   void evaluate(const Operands& operands) const override {
     Tensor& cache = operands.output();
-    copy_elements(operands.input(0), cache);
+    if (cache.data() != operands.input(0).data()) copy_elements(operands.input(0), cache);
     const size_t along = normalize_axis(axis, cache.shape().size());
     const AxisSplit lanes(cache.shape(), along);
     const int64_t length = operands.input(1).shape()[along];

@@ -3,8 +3,11 @@
 #include <utility>
 
 #include "ops/common/rowwise.h"
+#include "ops/graph_builder.h"
 #include "ops/math/matmul.h"
 #include "ops/nn/recurrent.h"
+#include "passes/match.h"
+#include "providers/cpu/halves.h"
 #include "providers/cpu/lowering.h"
 #include "providers/cpu/matmul.h"
 #include "providers/cpu/quantized/byte_kernels.h"
@@ -28,9 +31,15 @@ class CpuKernels final : public KernelLibrary {
     if (const auto* op = node.as<DynamicQuantizeLinear>()) return kernel_for(*op, "dynamic quantization");
     if (node.as<Recurrent>() != nullptr) return make_recurrent_kernel(node, machine_, weights_);
     if (const auto* op = node.as<RowwiseOperator>()) return share_rows(*op);
+    if (const auto* op = node.as<Rotary>()) return kernel_for(*op, "rotary embedding");
+    if (const auto* op = node.as<GroupedAttention>()) return kernel_for(*op, "grouped attention");
+    if (const auto* op = node.as<CachedAttention>()) return kernel_for(*op, "cached attention");
+    if (auto kernel = make_half_cast_kernel(node, machine_)) return kernel;
+    if (auto kernel = make_embedding_kernel(node, machine_)) return kernel;
     if (node.output() == nullptr || !node.output()->fact.is_float_tensor()) return nullptr;
     if (const auto* op = node.as<FusedAttention>()) return kernel_for(*op, "attention");
     if (const auto* op = node.as<LayerNormalization>()) return kernel_for(*op, "layer normalization");
+    if (const auto* op = node.as<RmsNormalization>()) return kernel_for(*op, "RMS normalization");
     if (const auto* op = node.as<GroupNormalization>()) return kernel_for(*op, "group normalization");
     if (const auto* op = node.as<Softmax>()) return kernel_for(*op, "softmax");
     if (const auto* op = node.as<Reduce>()) return kernel_for(*op, "reduction");
@@ -67,6 +76,11 @@ class CpuProvider final : public Provider {
 
   /// Every operator has a reference implementation, so the CPU declines nothing.
   std::vector<Claim> claim(const Graph& graph) const override { return std::vector<Claim>(graph.nodes().size()); }
+
+  bool takes_whole(const Node& node) const override {
+    const auto* function = node.as<FunctionOp>();
+    return !is_plain_ && (function != nullptr ? function->has_fused_form(node) : widens_weights(node));
+  }
 
   std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
     if (is_plain_) return compile_with_engine(std::move(graph), std::make_unique<KernelLibrary>());

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "ops/inference.h"
 #include "providers/cpu/element_chain.h"
 
@@ -61,11 +62,15 @@ Launch bind_with_finish(const WeightedOperator& op, const Machine& machine, cons
   const Tensor* residual = operands.optional_input(WeightedOperator::kResidual);
   const Shape shape = bound_product_shape(op, operands);
   const Shape& y = operands.output().shape();
+  const Tensor* gate = op.takes_gate() ? operands.optional_input(WeightedOperator::kGate) : nullptr;
+  require(gate == nullptr || gate->shape() == y, ErrorCode::InvalidArgument,
+          "the two halves of a gated layer differ in shape");
   if (residual == nullptr || (shape == y && residual->shape() == y)) {
     auto run = [=, &epilogue, product = std::move(product)](Tensor& scratch) {
       product(operands.output().data(), scratch.data<float>(),
               {residual != nullptr ? residual->data<float>() : nullptr, epilogue.clamp,
-               epilogue.activation.empty() ? nullptr : &epilogue.activation});
+               epilogue.activation.empty() ? nullptr : &epilogue.activation,
+               gate != nullptr ? gate->data<float>() : nullptr, epilogue.gate_comes_first});
     };
     return {std::move(run), scratch_size};
   }
@@ -84,6 +89,14 @@ Launch bind_with_finish(const WeightedOperator& op, const Machine& machine, cons
   return {std::move(run), checked_add(rest_at, scratch_size)};
 }
 
+void Finish::activate(const VectorKernels& vector, int64_t start, float* block, int64_t stride, int64_t rows,
+                      int64_t columns) const {
+  if (activation == nullptr) return;
+  ElementSource inputs[] = {{block, stride}, {block, stride}};
+  if (gate != nullptr) inputs[gate_comes_first ? 0 : 1].data = gate + start;
+  activation->run(vector, inputs, block, stride, rows, columns);
+}
+
 void finish_rows(const VectorKernels& vector, const Finish& finish, int64_t start, int64_t count, float* y) {
   const ElementSource source = {y + start};
   if (finish.residual != nullptr)
@@ -91,7 +104,7 @@ void finish_rows(const VectorKernels& vector, const Finish& finish, int64_t star
   if (finish.clamp.is_active()) {
     vector.map_block({ElementOp::Clamp, finish.clamp.low, finish.clamp.high}, {source, source, y + start, 0, 1, count});
   }
-  if (finish.activation != nullptr) finish.activation->run(vector, {&source, 1}, y + start, 0, 1, count);
+  finish.activate(vector, start, y + start, 0, 1, count);
 }
 
 }  // namespace turnout::cpu

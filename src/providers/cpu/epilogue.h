@@ -15,8 +15,9 @@ struct Epilogue {
   std::vector<float> scale;
   std::vector<float> bias;
   Clamp clamp;
-  /// Has one input, or is empty.
+  /// Is empty, or has one input, or has the gate as another.
   ElementProgram activation;
+  bool gate_comes_first = false;
 };
 
 /// The part of an epilogue that a launch applies itself.
@@ -25,12 +26,21 @@ struct Finish {
   const float* residual = nullptr;
   Clamp clamp;
   const ElementProgram* activation = nullptr;
+  /// Optional, and of the output's shape: the other half of a gated layer, which the activation also reads.
+  const float* gate = nullptr;
+  bool gate_comes_first = false;
+
+  /// Runs the activation, if there is one, over a block of the output that starts `start` floats into it, at `block`.
+  void activate(const VectorKernels& vector, int64_t start, float* block, int64_t stride, int64_t rows,
+                int64_t columns) const;
 };
 
 /// A product of input 0 with the weights in input 1, whose channels are its last axis. Input 2 is the optional
 /// residual, and any others are the subclass's.
 struct WeightedOperator : CpuOperator {
   static constexpr size_t kResidual = 2;
+  /// Only where it takes_gate().
+  static constexpr size_t kGate = 3;
 
   void infer(Inference& node) const final;
   virtual std::shared_ptr<WeightedOperator> copy() const = 0;
@@ -39,6 +49,9 @@ struct WeightedOperator : CpuOperator {
   virtual Dims product_shape(const Dims& x, const Dims& weights) const = 0;
   /// The size of the product's last axis, given weights of the right rank.
   virtual Dim channels(const Dims& weights) const = 0;
+  /// Otherwise they are too narrow for the epilogue's scale.
+  virtual bool can_scale_weights() const { return true; }
+  virtual bool takes_gate() const { return false; }
 
   Epilogue epilogue;
   /// A later node makes much of the result's last bits, so the sums are the plain ones.

@@ -156,11 +156,9 @@ void GemmPlan::run_strip(PanelProduct product, const GemmOperands& operands, int
       run_panel(product, operands, panel, block, finish);
     }
   }
-  if (finish.activation == nullptr) return;
-  float* c = product.c + layout_.first_column(first);
-  const ElementSource result = {c, product.c_stride};
-  finish.activation->run(machine_->vector, {&result, 1}, c, product.c_stride, product.rows,
-                         std::min(shape_.columns, layout_.first_column(end)) - layout_.first_column(first));
+  const int64_t column = layout_.first_column(first);
+  finish.activate(machine_->vector, column, product.c + column, product.c_stride, product.rows,
+                  std::min(shape_.columns, layout_.first_column(end)) - column);
 }
 
 Lookahead GemmPlan::next_rows(const PanelProduct& product) const {
@@ -191,6 +189,8 @@ void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, con
                             .c_stride = shape_.c_stride,
                             .addend = finish.residual != nullptr ? finish.residual + c_offset : nullptr,
                             .addend_stride = shape_.c_stride};
+    Finish own = finish;
+    if (own.gate != nullptr) own.gate += c_offset;
     int64_t row_offsets[kLongBlock];
     if (find_rows != nullptr) {
       (*find_rows)(first_row, product.rows, row_offsets);
@@ -208,7 +208,7 @@ void GemmPlan::run(FunctionRef<GemmOperands(int64_t)> operands_of, float* c, con
       const int64_t then = next < layout_.panels()   ? layout_.offset(next)
                            : block + 1 < row_blocks_ ? 0
                                                      : layout_.size();
-      run_strip(product, operands, first, next, finish, operands.packed_b + then, looks_ahead ? &lookahead : nullptr);
+      run_strip(product, operands, first, next, own, operands.packed_b + then, looks_ahead ? &lookahead : nullptr);
     }
   };
   const int64_t tasks = shape_.batch * row_blocks_ * panel_groups_;

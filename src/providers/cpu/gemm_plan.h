@@ -12,6 +12,8 @@ class PanelLayout {
  public:
   PanelLayout(const VectorKernels& vector, int64_t depth, int64_t columns);
 
+  int64_t depth() const { return depth_; }
+  int64_t columns() const { return columns_; }
   int64_t panels() const { return panels_; }
   int64_t size() const { return size_; }
   int64_t first_column(int64_t panel) const { return panel * vector_->panel_width; }

@@ -1,9 +1,12 @@
 #include <algorithm>
 
+#include "ops/math/cast.h"
 #include "ops/math/matmul.h"
 #include "ops/tensor/movement.h"
+#include "passes/folding.h"
 #include "passes/lowering/epilogue.h"
 #include "passes/match.h"
+#include "providers/cpu/halves.h"
 #include "providers/cpu/lowering.h"
 #include "providers/cpu/matmul.h"
 
@@ -16,6 +19,25 @@ bool fits_product(const Fact& c, const Dims& product) {
   return std::equal(c.shape->rbegin(), c.shape->rend(), product.rbegin(), [](const Dim& size, const Dim& wanted) {
     return size == 1 || size == wanted || !size.is_constant();
   });
+}
+
+/// Takes the halves in the place of their Cast.
+void narrow_weights(Graph& graph, Node& cast) {
+  if (cast.as<Cast>() == nullptr || !cast.input(0)->is_constant() || !is_half(cast.input(0)->fact.type)) return;
+  const auto is_dense = [&cast](const Node* user) {
+    return user->as<Dense>() != nullptr && user->input(0) != cast.output();
+  };
+  if (!cast.output()->is_used()) return;
+  if (cast.output()->is_graph_output() || !std::ranges::all_of(cast.output()->users(), is_dense)) {
+    ConstantFolder().fold(graph, cast);
+    return;
+  }
+  for (Node* user : std::vector(cast.output()->users())) {
+    auto dense = std::make_shared<Dense>(*user->as<Dense>());
+    dense->weight_type = cast.input(0)->fact.type;
+    user->op = std::move(dense);
+    graph.set_input(*user, 1, cast.input(0));
+  }
 }
 
 void make_dense_of_gemm(Graph& graph, Node& node, const Gemm& gemm) {
@@ -43,6 +65,7 @@ void lower_product(Graph& graph, Node& node) {
 
 void make_dense_layers(Graph& graph) {
   rewrite_nodes(graph, [&graph](Node& node) { lower_product(graph, node); });
+  rewrite_nodes(graph, [&graph](Node& node) { narrow_weights(graph, node); });
 }
 
 }  // namespace turnout::cpu

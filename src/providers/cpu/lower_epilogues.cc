@@ -51,7 +51,9 @@ bool absorb_factors(const std::vector<float>& factors, Epilogue& epilogue) {
   return true;
 }
 
-bool absorb_affine(Node& user, const Edge& result, int64_t channels, FunctionRef<bool()> is_exact, Epilogue& epilogue) {
+bool absorb_affine(Node& user, const Edge& result, int64_t channels, FunctionRef<bool()> is_exact,
+                   WeightedOperator& op) {
+  Epilogue& epilogue = op.epilogue;
   if (user.as<Binary>() == nullptr || user.inputs().size() != 2) return false;
   const BinaryKind kind = user.as<Binary>()->kind;
   const bool commutes = kind == BinaryKind::Add || kind == BinaryKind::Mul;
@@ -63,6 +65,7 @@ bool absorb_affine(Node& user, const Edge& result, int64_t channels, FunctionRef
     return (epilogue.bias.empty() || !is_exact()) &&
            absorb_offsets(*values, kind == BinaryKind::Add ? 1 : -1, epilogue);
   }
+  if (!op.can_scale_weights()) return false;
   // 41 times the reciprocal of 41 is less than 1.
   if (!std::ranges::all_of(*values, is_positive_power_of_two) && (kind == BinaryKind::Div || is_exact())) return false;
   for (float& value : *values) value = kind == BinaryKind::Div ? 1 / value : value;
@@ -88,7 +91,7 @@ void fuse_register_epilogue(Graph& graph, Node& node, bool is_sensitive) {
   // The float kernels start their sums from the bias, which rounds them otherwise than a later Add does.
   const bool takes_constants = channels.is_constant() && channels != 0 && !is_sensitive;
   const auto absorbs = [&](Node& user) {
-    return absorb_affine(user, match.result(), channels.value(), is_exact, fused->epilogue);
+    return absorb_affine(user, match.result(), channels.value(), is_exact, *fused);
   };
   while (takes_constants && match.take(absorbs)) {
   }
@@ -103,10 +106,23 @@ void fuse_register_epilogue(Graph& graph, Node& node, bool is_sensitive) {
 void fuse_activation(Graph& graph, Node& node) {
   const auto* op = node.as<WeightedOperator>();
   Node* user = op != nullptr ? node.output()->sole_user() : nullptr;
-  if (user == nullptr || user->as<ElementChain>() == nullptr || user->inputs().size() != 1) return;
+  if (user == nullptr || user->as<ElementChain>() == nullptr || !op->epilogue.activation.empty()) return;
   const std::shared_ptr<WeightedOperator> fused = op->copy();
   fused->epilogue.activation = user->as<ElementChain>()->program;
-  replace_node(graph, *user, node.op_type, fused, node.inputs())->name = node.name;
+  std::vector<Edge*> inputs = node.inputs();
+  if (user->inputs().size() != 1) {
+    // A gated layer has two products of one input.
+    Edge* gate = other_input(*user, node.output());
+    const bool is_twin = produced_by<WeightedOperator>(gate) != nullptr && gate->producer()->input(0) == node.input(0);
+    if (user->inputs().size() != 2 || !is_twin || !op->takes_gate() ||
+        node.input(WeightedOperator::kResidual) != nullptr || !gate->fact.shape ||
+        gate->fact.shape != node.output()->fact.shape)
+      return;
+    fused->epilogue.gate_comes_first = user->input(0) == gate;
+    inputs.resize(WeightedOperator::kGate);
+    inputs.push_back(gate);
+  }
+  replace_node(graph, *user, node.op_type, fused, std::move(inputs))->name = node.name;
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <unordered_map>
 
+#include "ops/attention/fused.h"
+#include "ops/attention/fused_attention.h"
 #include "ops/inference.h"
 #include "ops/math/cast.h"
 #include "ops/math/einsum.h"
@@ -25,11 +27,20 @@ bool is_any_of(const Node& node) {
   return (... || (node.as<Operators>() != nullptr));
 }
 
-bool is_product(const Node* node) { return is_any_of<MatMul, Gemm, Conv, ConvTranspose, Einsum, MatMulNBits>(*node); }
+bool is_product(const Node* node) {
+  return is_any_of<MatMul, Gemm, Conv, ConvTranspose, Einsum, MatMulNBits, FusedAttention, GroupedAttention,
+                   CachedAttention>(*node);
+}
 
 bool holds_halves(const Edge* edge) {
   return edge != nullptr && edge->fact.is_tensor() &&
          (edge->fact.type == DataType::Float16 || edge->fact.type == DataType::BFloat16);
+}
+
+/// Caches and packed weights are read as they are.
+bool stays_narrow(const Node& node, size_t input) {
+  if (node.as<CachedAttention>() != nullptr) return input >= CachedAttention::PastKey;
+  return input != 0 && is_any_of<GroupedAttention, MatMulNBits>(node);
 }
 
 /// Each node that is widened is followed by a Cast back to its old output. With `fuse` its users look through that, so
@@ -41,18 +52,19 @@ class Widener {
   void visit(Node& node) {
     if (node.op->traits().reads_only_shapes && widened_.contains(node.input(0)))
       return graph_.set_input(node, 0, widened_.at(node.input(0)));
-    if (!std::ranges::all_of(node.outputs(), holds_halves) || !is_worth_widening(node)) return;
+    const std::vector<Edge*> outputs = node.outputs();
+    const size_t widened = node.as<CachedAttention>() != nullptr ? 1 : outputs.size();
+    if (!std::ranges::all_of(std::span(outputs).first(widened), holds_halves) || !is_worth_widening(node)) return;
     std::vector<Edge*> inputs = node.inputs();
-    for (Edge*& input : inputs) {
-      if (holds_halves(input)) input = as_floats(node, input);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (holds_halves(inputs[i]) && !stays_narrow(node, i)) inputs[i] = as_floats(node, inputs[i]);
     }
-    std::vector<Edge*> results;
-    for (const Edge* output : node.outputs()) results.push_back(graph_.add_edge(output->name));
+    std::vector<Edge*> results = outputs;
+    for (size_t i = 0; i < widened; ++i) results[i] = graph_.add_edge(outputs[i]->name);
     Node& wide = *graph_.add_node(node.op_type, node.op, std::move(inputs), results, &node);
     wide.name = node.name;
     infer_node(wide, OnInvalidNode::Defer);
-    const std::vector<Edge*> outputs = node.outputs();
-    for (size_t i = 0; i < outputs.size(); ++i) {
+    for (size_t i = 0; i < widened; ++i) {
       graph_.add_node("Cast", std::make_shared<Cast>(outputs[i]->fact.type), {results[i]}, {outputs[i]}, &node)->name =
           node.name;
       if (fuse_) widened_[outputs[i]] = results[i];
@@ -63,10 +75,12 @@ class Widener {
   bool is_worth_widening(const Node& node) const {
     if (is_product(&node)) return true;
     if (!fuse_) return false;
-    if (is_any_of<Unary, Binary, Clip, Reduce, Softmax, LayerNormalization, GroupNormalization, BatchNormalization,
-                  Pool, GlobalPool>(node)) {
+    if (is_any_of<Unary, Binary, Clip, Reduce, Softmax, LayerNormalization, RmsNormalization, Rotary,
+                  GroupNormalization, BatchNormalization, Pool, GlobalPool>(node)) {
       return true;
     }
+    // A cache that grows by a Concat would be converted twice for each token.
+    if (node.as<Concat>() != nullptr && node.output()->is_graph_output()) return false;
     const bool moves =
         node.op->traits().is_view || is_any_of<Transpose, Concat, Split, Slice, Pad, Resize, Expand, Where>(node);
     return moves && std::ranges::any_of(node.inputs(), [this](const Edge* input) { return widened_.contains(input); });
@@ -77,7 +91,6 @@ class Widener {
     Edge*& copy = copies_[halves];
     if (copy != nullptr) return copy;
     copy = insert_node(graph_, before, "Cast", std::make_shared<Cast>(DataType::Float32), {halves});
-    ConstantFolder().fold(graph_, *copy->producer());
     return copy;
   }
 
@@ -95,6 +108,10 @@ void widen_half_precision(Graph& graph, bool fuse) {
   if (std::ranges::none_of(graph.nodes(), is_product)) return;
   Widener widener(graph, fuse);
   rewrite_nodes(graph, [&widener](Node& node) { widener.visit(node); });
+  rewrite_nodes(graph, [&graph](Node& node) {
+    if (node.as<Cast>() != nullptr && holds_halves(node.input(0)) && !widens_weights(node))
+      ConstantFolder().fold(graph, node);
+  });
 }
 
 }  // namespace turnout::cpu

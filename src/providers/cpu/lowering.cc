@@ -9,14 +9,23 @@ void lower(Graph& graph, bool fuse) {
   for (const Node* node : graph.nodes()) {
     for (const auto& region : node->regions) lower(*region, fuse);
   }
+  use_fused_forms(graph);
   if (fuse) compute_on_bytes(graph);
   fold_dequantized_weights(graph);
-  if (fuse) fuse_softmax(graph);
+  if (fuse) {
+    fuse_softmax(graph);
+    fuse_rotary(graph);
+    // Before halves are widened, so that a cache of them stays narrow; and again for those whose softmax was in floats.
+    fuse_attention(graph, Reals::FloatsAndHalves);
+    share_repeated_heads(graph);
+  }
   widen_half_precision(graph, fuse);
   if (fuse) {
     fuse_layer_normalization(graph);
+    fuse_rms_normalization(graph);
     fuse_gelu(graph);
     fuse_attention(graph);
+    share_repeated_heads(graph);
   }
   expand_batch_normalization(graph);
   use_channels_last(graph);

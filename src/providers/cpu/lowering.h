@@ -25,7 +25,8 @@ void fuse_register_epilogues(Graph& graph);
 /// Turns each float elementwise node that has vector code into an ElementChain; if `fuse`, with those that feed it.
 void make_element_chains(Graph& graph, bool fuse);
 
-/// Moves an ElementChain that needs only the result of a Dense or a convolution into it.
+/// Moves an ElementChain that needs only the result of a Dense or a convolution into it; or one that joins the
+/// two products of a gated layer into one of them.
 void fuse_activations(Graph& graph);
 
 }  // namespace turnout::cpu

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ops/math/matmul.h"
 #include "providers/cpu/gemm_plan.h"
+#include "providers/cpu/halves.h"
 #include "tensor/strides.h"
 
 namespace turnout::cpu {
@@ -91,6 +92,7 @@ Dims Dense::product_shape(const Dims& x, const Dims& weights) const {
 }
 
 std::unique_ptr<Kernel> Dense::make_kernel(const Node& node, const Machine& machine, WeightStore& weights) const {
+  if (is_half(weight_type)) return make_half_dense_kernel(*this, node, machine, weights);
   return make_weighted_kernel<DenseKernel>(*this, node, machine, weights);
 }
 

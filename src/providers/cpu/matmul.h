@@ -10,8 +10,12 @@ struct Dense final : WeightedOperator {
   Dims product_shape(const Dims& x, const Dims& weights) const override;
   Dim channels(const Dims& weights) const override { return weights[transposed_weights ? 0 : 1]; }
   std::unique_ptr<Kernel> make_kernel(const Node& node, const Machine& machine, WeightStore& weights) const override;
+  bool can_scale_weights() const override { return weight_type == DataType::Float32; }
+  bool takes_gate() const override { return true; }
 
   bool transposed_weights = false;
+  /// Halves only for a constant.
+  DataType weight_type = DataType::Float32;
 };
 
 /// A float MatMul of any ranks, which packs B in each run.

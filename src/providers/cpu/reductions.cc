@@ -122,7 +122,8 @@ Launch bind_kernel(const Softmax& op, const Machine& machine, const Operands& op
   }};
 }
 
-Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const Operands& operands) {
+template <typename Norm>
+static Launch bind_norm(const Norm& op, const Machine& machine, const Operands& operands) {
   const Shape& shape = operands.input(0).shape();
   const size_t axis = normalize_axis(op.axis, shape.size());
   const Axes axes(shape, axis, shape.size());
@@ -137,8 +138,8 @@ Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const O
   if (scale->type() == DataType::Float32 && scale->shape().empty() && scale->data() != nullptr &&
       *scale->data<float>() == 1)
     scale = nullptr;
-  if (!spans_a_row(scale) || !spans_a_row(bias) || operands.optional_output(1) != nullptr ||
-      operands.optional_output(2) != nullptr) {
+  if (operands.input(0).type() != DataType::Float32 || !spans_a_row(scale) || !spans_a_row(bias) ||
+      operands.optional_output(1) != nullptr || operands.optional_output(2) != nullptr) {
     return Launch::reference(op, operands);
   }
   return {[=, &op, &machine](Tensor& /*scratch*/) {
@@ -150,9 +151,18 @@ Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const O
                                          .y = operands.output().data<float>() + begin * axes.length,
                                          .rows = end - begin,
                                          .length = axes.length,
-                                         .epsilon = op.epsilon});
+                                         .epsilon = op.epsilon,
+                                         .subtracts_mean = std::is_same_v<Norm, LayerNormalization>});
         });
   }};
+}
+
+Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const Operands& operands) {
+  return bind_norm(op, machine, operands);
+}
+
+Launch bind_kernel(const RmsNormalization& op, const Machine& machine, const Operands& operands) {
+  return bind_norm(op, machine, operands);
 }
 
 Launch bind_kernel(const GroupNormalization& op, const Machine& machine, const Operands& operands) {

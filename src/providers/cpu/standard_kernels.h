@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/kernel.h"
+#include "ops/attention/fused.h"
 #include "ops/attention/fused_attention.h"
 #include "ops/math/einsum.h"
 #include "ops/math/reduction.h"
@@ -18,10 +19,15 @@ namespace turnout::cpu {
 Launch bind_kernel(const FusedAttention& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const Softmax& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const LayerNormalization& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const RmsNormalization& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const GroupNormalization& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const Reduce& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const GlobalPool& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const Einsum& op, const Machine& machine, const Operands& operands);
+/// For floats and halves.
+Launch bind_kernel(const Rotary& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const GroupedAttention& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const CachedAttention& op, const Machine& machine, const Operands& operands);
 /// For any type.
 Launch bind_kernel(const Transpose& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const Concat& op, const Machine& machine, const Operands& operands);
@@ -29,5 +35,8 @@ Launch bind_kernel(const Split& op, const Machine& machine, const Operands& oper
 
 /// Null unless the weights are constant, and the layer has ONNX's default functions and layout, and no peepholes.
 std::unique_ptr<Kernel> make_recurrent_kernel(const Node& node, const Machine& machine, WeightStore& weights);
+
+/// Null unless the node takes rows of a large constant table, which then stays in the model's file.
+std::unique_ptr<Kernel> make_embedding_kernel(const Node& node, const Machine& machine);
 
 }  // namespace turnout::cpu

@@ -5,8 +5,9 @@
 #include "base/arithmetic.h"
 #include "ops/common/convert.h"
 #include "ops/math/matmul.h"
-#include "providers/cpu/gemm_plan.h"
-#include "providers/cpu/quantized/work_split.h"
+#include "providers/cpu/halves.h"
+#include "providers/cpu/narrow_product.h"
+#include "tensor/narrow_types.h"
 
 namespace turnout::cpu {
 namespace {
@@ -30,53 +31,71 @@ class BlockDenseKernel final : public WeightedKernel {
         blocks_(op.format.blocks()),
         column_words_(blocks_ * op.format.block_size * op.format.bits / 32),
         words_(machine.vector, column_words_, op.format.columns),
-        parameters_(machine.vector, blocks_, op.format.columns) {}
+        parameters_(machine.vector, blocks_, op.format.columns),
+        scale_type_(op.scale_type()),
+        zero_point_type_(op.zero_points == nullptr                   ? DataType::Undefined
+                         : op.zero_points->type() == DataType::UInt8 ? DataType::UInt8
+                                                                     : DataType::Float32),
+        usual_zero_points_(machine.vector.panel_width, static_cast<float>(1 << (op.format.bits - 1))) {}
 
   std::string_view name() const override { return op_.format.may_round_x ? "integer block dense" : "block dense"; }
 
  private:
-  int64_t packed_size(const Shape& /*weights*/) const override { return words_.size() + 2 * parameters_.size(); }
+  /// In floats.
+  int64_t size_as(DataType type) const {
+    return round_up(divide_up(parameters_.size() * static_cast<int64_t>(element_size(type)), 4), 16);
+  }
+
+  int64_t packed_size(const Shape& /*weights*/) const override {
+    return words_.size() + size_as(scale_type_) + size_as(zero_point_type_);
+  }
 
   void pack(const float* source, const Shape& /*weights*/, float* target) const override {
-    words_.pack({source, 1, column_words_}, target);
-    if (op_.format.bits == 4) interleave_nibbles(target, words_.size());
+    ThreadPool& pool = *machine().pool;
+    pool.run_ranges(words_.panels(), static_cast<double>(words_.offset(1)), [&](int64_t begin, int64_t end) {
+      for (int64_t panel = begin; panel < end; ++panel) {
+        words_.pack_panels({source, 1, column_words_}, panel, panel + 1, target);
+        if (op_.format.bits == 4)
+          interleave_nibbles(target + words_.offset(panel), column_words_ * words_.width_of(panel));
+      }
+    });
     float* scales = target + words_.size();
-    parameters_.pack({converted<float>(op_.scales->load()).data<float>(), 1, blocks_}, scales);
+    op_.scales->read_in_place([&](const std::byte* given) {
+      if (is_half(scale_type_)) return pack_narrow<uint16_t>(pool, parameters_, given, true, scales);
+      if (op_.scales->type() == scale_type_) return pack_narrow<float>(pool, parameters_, given, true, scales);
+      parameters_.pack({converted<float>(op_.scales->load()).data<float>(), 1, blocks_}, scales);
+    });
     for (int64_t panel = 0; !epilogue().scale.empty() && panel < parameters_.panels(); ++panel)
       parameters_.scale(panel, epilogue().scale.data(), scales);
-    const Tensor given = op_.zero_points != nullptr ? op_.zero_points->load() : Tensor();
-    const Tensor zero_points = op_.format.zero_points(op_.zero_points != nullptr ? &given : nullptr);
-    parameters_.pack({zero_points.data<float>(), 1, blocks_}, scales + parameters_.size());
+    if (op_.zero_points == nullptr) return;
+    const Tensor given = op_.zero_points->load();
+    const Tensor zero_points = converted(op_.format.zero_points(&given), zero_point_type_);
+    (zero_point_type_ == DataType::UInt8 ? pack_narrow<uint8_t> : pack_narrow<float>)(pool, parameters_,
+                                                                                      zero_points.data(), true,
+                                                                                      scales + size_as(scale_type_));
   }
 
-  BlockPanel panel_at(const float* packed, int64_t panel) const {
-    const float* scales = packed + words_.size() + parameters_.offset(panel);
-    return {
-        packed + words_.offset(panel), scales, scales + parameters_.size(), words_.columns_in(panel), op_.format.bits,
-        op_.format.block_size,         blocks_};
-  }
-
-  /// Expands the panel piece by piece, into the cache.
-  void multiply_floats(const float* x, int64_t rows, int64_t piece, const BlockPanel& panel, const float* bias,
-                       float* y) const {
-    const VectorKernels& vector = machine().vector;
-    const int64_t depth = op_.format.depth;
-    float* expanded = thread_scratch(piece * vector.panel_width);
-    for (int64_t first = 0; first < depth; first += piece) {
-      const Segment segment = {first, std::min(piece, depth - first)};
-      vector.expand_block_panel(panel, first, segment.length, expanded);
-      vector.multiply_panel({.a = x,
-                             .a_stride = depth,
-                             .segments = {&segment, 1},
-                             .panel = expanded,
-                             .rows = rows,
-                             .columns = panel.columns,
-                             .c = y,
-                             .c_stride = op_.format.columns,
-                             .bias = first == 0 ? bias : nullptr,
-                             .addend = first == 0 ? nullptr : y,
-                             .addend_stride = op_.format.columns});
-    }
+  /// Narrow scales and zero points are widened into `scratch`, which has room for two panels of them.
+  BlockPanel panel_at(const float* packed, int64_t panel, float* scratch) const {
+    const int64_t width = parameters_.width_of(panel);
+    const auto widened = [&](const float* all, DataType type, float* buffer) -> const float* {
+      const void* start = reinterpret_cast<const std::byte*>(all) + parameters_.offset(panel) * element_size(type);
+      if (type == DataType::Float32) return static_cast<const float*>(start);
+      machine().vector.widen(type, start, blocks_ * width, buffer);
+      return buffer;
+    };
+    const float* scales = packed + words_.size();
+    const bool is_usual = zero_point_type_ == DataType::Undefined;
+    return {.words = packed + words_.offset(panel),
+            .scales = widened(scales, scale_type_, scratch),
+            .zero_points = is_usual
+                               ? usual_zero_points_.data()
+                               : widened(scales + size_as(scale_type_), zero_point_type_, scratch + blocks_ * width),
+            .zero_point_stride = is_usual ? 0 : width,
+            .columns = words_.columns_in(panel),
+            .bits = op_.format.bits,
+            .block_size = op_.format.block_size,
+            .blocks = blocks_};
   }
 
   /// Writes a row as BlockRowProduct wants it, and after that its sums.
@@ -94,14 +113,11 @@ class BlockDenseKernel final : public WeightedKernel {
     const int64_t depth = op_.format.depth;
     const int64_t columns = op_.format.columns;
     const int64_t rows = element_count(y) / columns;
-    // With few rows the expansion is most of the work, so it must stay in L1.
-    const int64_t piece = rows <= 32 ? 64 : 512;
     const int64_t row_levels = blocks_ * op_.format.block_size;
     const int64_t group_size = RoundedRows::group_size(op_.format.block_size);
     const int64_t groups = row_levels / group_size;
     const int64_t summaries_at = checked_multiply(rows, row_levels / 4);
-    // Expanding the weights takes as long as a few rows do on the codes.
-    const bool goes_by_rows = !op_.format.may_round_x && rows <= 3;
+    const bool goes_by_rows = !op_.format.may_round_x && rows <= kMaxUnexpandedRows;
     const int64_t scaled_size = row_levels + blocks_;
     const auto run = [=, this](const Buffers& buffers, const Finish& finish) {
       for (int64_t row = 0; goes_by_rows && row < rows; ++row)
@@ -118,28 +134,25 @@ class BlockDenseKernel final : public WeightedKernel {
                 vector.round_blocks(buffers.x + row * depth, depth, row_levels, group_size, rounded_from(row));
             });
       }
-      const auto run_part = [&](const ProductPart& part) {
-        for (int64_t index = part.first_panel; index < part.end_panel; ++index) {
-          const BlockPanel panel = panel_at(buffers.weights, index);
-          const float* bias = buffers.bias != nullptr ? buffers.bias + words_.first_column(index) : nullptr;
-          float* target = buffers.y + part.first_row * columns + words_.first_column(index);
-          if (op_.format.may_round_x) {
-            vector.multiply_block_panel({rounded_from(part.first_row), panel, part.rows, bias, target, columns});
-          } else if (goes_by_rows) {
-            for (int64_t row = 0; row < part.rows; ++row) {
-              const float* scaled = buffers.scratch + (part.first_row + row) * scaled_size;
-              vector.multiply_block_row({scaled, scaled + row_levels, panel, bias, target + row * columns});
-            }
-          } else {
-            multiply_floats(buffers.x + part.first_row * depth, part.rows, piece, panel, bias, target);
-          }
+      run_by_panels(machine(), words_, rows, depth, buffers.bias, buffers.y, finish, [&](const PanelPart& part) {
+        float* scratch = thread_scratch((2 * blocks_ + kMaxExpandedDepth) * vector.panel_width);
+        const BlockPanel panel = panel_at(buffers.weights, part.panel, scratch);
+        if (op_.format.may_round_x)
+          return vector.multiply_block_panel(
+              {rounded_from(part.first_row), panel, part.rows, part.bias, part.y, columns});
+        if (!goes_by_rows) {
+          return multiply_expanded(vector, buffers.x + part.first_row * depth, depth, part,
+                                   {panel.words + words_.offset(1), 4 * words_.offset(1)},
+                                   scratch + 2 * blocks_ * vector.panel_width,
+                                   [&](int64_t first, int64_t count, float* target) {
+                                     vector.expand_block_panel(panel, first, count, target);
+                                   });
         }
-        const int64_t first = words_.first_column(part.first_panel);
-        const int64_t count = std::min(columns, words_.first_column(part.end_panel)) - first;
-        for (int64_t row = part.first_row; row < part.first_row + part.rows; ++row)
-          finish_rows(vector, finish, row * columns + first, count, buffers.y);
-      };
-      run_in_parts(*machine().pool, 1, rows, words_.panels(), 0.01 * static_cast<double>(depth * columns), run_part);
+        for (int64_t row = 0; row < part.rows; ++row) {
+          const float* scaled = buffers.scratch + (part.first_row + row) * scaled_size;
+          vector.multiply_block_row({scaled, scaled + row_levels, panel, part.bias, part.y + row * columns});
+        }
+      });
     };
     return {run, op_.format.may_round_x ? summaries_at + 2 * rows * groups : goes_by_rows ? rows * scaled_size : 0};
   }
@@ -150,9 +163,15 @@ class BlockDenseKernel final : public WeightedKernel {
   PanelLayout words_;
   /// Of the scales, and of the zero points.
   PanelLayout parameters_;
+  DataType scale_type_;
+  /// Undefined if there are none but the usual one.
+  DataType zero_point_type_;
+  std::vector<float> usual_zero_points_;
 };
 
 }  // namespace
+
+DataType BlockDense::scale_type() const { return is_half(scales->type()) ? scales->type() : DataType::Float32; }
 
 Dims BlockDense::product_shape(const Dims& x, const Dims& /*weights*/) const {
   return matmul_shape(x, {format.depth, format.columns});

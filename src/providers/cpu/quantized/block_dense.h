@@ -11,6 +11,11 @@ struct BlockDense final : WeightedOperator {
   Dims product_shape(const Dims& x, const Dims& weights) const override;
   Dim channels(const Dims& /*weights*/) const override { return format.columns; }
   std::unique_ptr<Kernel> make_kernel(const Node& node, const Machine& machine, WeightStore& weights) const override;
+  bool can_scale_weights() const override { return scale_type() == DataType::Float32; }
+  bool takes_gate() const override { return true; }
+
+  /// As they are kept.
+  DataType scale_type() const;
 
   MatMulNBits format;
   ConstantPtr scales;

@@ -18,7 +18,7 @@ constexpr size_t kStageBytes = size_t{4} << 20;
 /// The application, or PyTorch in it, finds its own device current again afterwards.
 class OnDevice {
  public:
-  explicit OnDevice(Backend& vendor) : backend_(vendor), previous_(backend.enter()) {}
+  explicit OnDevice(Backend& backend) : backend_(backend), previous_(backend.enter()) {}
   OnDevice(const OnDevice&) = delete;
   OnDevice& operator=(const OnDevice&) = delete;
   ~OnDevice() { backend_.leave(previous_); }
@@ -31,7 +31,7 @@ class OnDevice {
 /// For what may not throw. A device that cannot be entered is lost, and has nothing left to wait for or to free.
 void if_reachable(Backend& backend, FunctionRef<void()> action) noexcept {
   try {
-    const OnDevice current(vendor);
+    const OnDevice current(backend);
     action();
   } catch (const std::exception&) {
     return;
@@ -71,12 +71,12 @@ class StreamDriver::Graph final : public Recording {
   ~Graph() override {
     if (is_forked()) return;
     driver_.drain();
-    if_reachable(*driver_.vendor_, [this] { driver_.runtime_.destroy_executable(executable_); });
+    if_reachable(*driver_.backend_, [this] { driver_.runtime_.destroy_executable(executable_); });
   }
 
   void replay() override {
     require_not_forked();
-    const OnDevice current(*driver_.vendor_);
+    const OnDevice current(*driver_.backend_);
     const std::lock_guard lock(driver_.queue_mutex_);
     driver_.runtime_.check(driver_.runtime_.launch_graph(executable_, driver_.stream_), "replaying a graph");
   }
@@ -90,9 +90,9 @@ StreamDriver::StreamDriver(const Runtime& runtime, Compiler compiler, std::uniqu
                            const DeviceInfo& device)
     : runtime_(runtime),
       compiler_(std::move(compiler)),
-      backend_(std::move(vendor)),
+      backend_(std::move(backend)),
       identity_(fmt::format("{}; {}; {}", device.name, device.driver, compiler_.identity())) {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   runtime_.check(runtime_.create_stream(&stream_, kStreamNonBlocking), "creating a stream");
   for (StagingBuffer& stage : stages_) {
     runtime_.check(runtime_.allocate_pinned(&stage.memory, kStageBytes, 0), "pinning host memory");
@@ -101,7 +101,7 @@ StreamDriver::StreamDriver(const Runtime& runtime, Compiler compiler, std::uniqu
 }
 
 Memory StreamDriver::allocate(size_t bytes) {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   Memory memory = nullptr;
   runtime_.check(runtime_.allocate(&memory, bytes), "allocating");
   return memory;
@@ -123,33 +123,33 @@ void StreamDriver::drain() noexcept {
 }
 
 bool StreamDriver::copy(Address source, Address target, size_t bytes) {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   const std::lock_guard lock(queue_mutex_);
   runtime_.check(runtime_.copy_on_device(pointer_to(target), pointer_to(source), bytes, stream_), "copying");
   return true;
 }
 
 void StreamDriver::finish() {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   const std::lock_guard lock(queue_mutex_);
   runtime_.check(runtime_.await_stream(stream_), "waiting for results");
 }
 
 void StreamDriver::await_others() {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   // The lock keeps this from spoiling a recording of our own.
   const std::lock_guard lock(queue_mutex_);
   runtime_.check(runtime_.await_device(), "waiting for the device");
 }
 
 Fence StreamDriver::fence() {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   const std::lock_guard lock(queue_mutex_);
   void*& event = fences_[fence_turn_++ % fences_.size()];
   if (event == nullptr) runtime_.check(runtime_.create_event(&event, kEventWithoutTiming), "creating an event");
   runtime_.check(runtime_.record_event(event, stream_), "marking the queue");
   return [this, event] {
-    const OnDevice entered(*vendor_);
+    const OnDevice entered(*backend_);
     // As for a copy's event, this keeps the wait out of a capture.
     const std::lock_guard staging(staging_mutex_);
     runtime_.check(runtime_.await_event(event), "waiting for kernels");
@@ -174,7 +174,7 @@ void StreamDriver::queue_copy(StagingBuffer& stage, Address address, size_t byte
 }
 
 void StreamDriver::upload(const void* source, Address target, size_t bytes) {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   const std::lock_guard lock(staging_mutex_);
   for (size_t done = 0; done < bytes; done += kStageBytes) {
     const size_t piece = std::min(kStageBytes, bytes - done);
@@ -185,7 +185,7 @@ void StreamDriver::upload(const void* source, Address target, size_t bytes) {
 }
 
 void StreamDriver::download(Address source, void* target, size_t bytes) {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   const std::lock_guard lock(staging_mutex_);
   const auto request = [&](size_t start) -> StagingBuffer* {
     if (start >= bytes) return nullptr;
@@ -213,12 +213,12 @@ std::unique_ptr<Function> StreamDriver::load_module(const Source& source, std::s
 
 std::unique_ptr<Function> StreamDriver::compile(const Source& source) {
   // hipRTC compiles for the current device.
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   return load_module(source, compiler_.build(source));
 }
 
 std::unique_ptr<Function> StreamDriver::load(const Source& source, std::string_view binary) {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   try {
     return load_module(source, std::string(binary));
   } catch (const ProviderError& error) {
@@ -228,7 +228,7 @@ std::unique_ptr<Function> StreamDriver::load(const Source& source, std::string_v
 }
 
 void StreamDriver::launch(const Function& function, size_t groups, std::span<const Argument> arguments) {
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   thread_local std::vector<void*> values;
   values.clear();
   for (const Argument& argument : arguments) values.push_back(const_cast<void*>(argument.data));
@@ -240,21 +240,21 @@ void StreamDriver::launch(const Function& function, size_t groups, std::span<con
 
 bool StreamDriver::has_blas() {
   const SlowStep may_load;
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   const std::lock_guard lock(queue_mutex_);
   return backend_->open_blas(stream_);
 }
 
 void StreamDriver::multiply(const BlasProduct& product) {
   const SlowStep may_load;
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   const std::lock_guard lock(queue_mutex_);
   backend_->multiply(product);
 }
 
 std::unique_ptr<Recording> StreamDriver::record(FunctionRef<void()> launches) {
   if (runtime_.instantiate_graph == nullptr) return nullptr;
-  const OnDevice current(*vendor_);
+  const OnDevice current(*backend_);
   // HIP refuses a wait for any of the stream's events during a capture, so copies must not be under way either.
   const std::scoped_lock lock(staging_mutex_, queue_mutex_);
   if (runtime_.begin_capture(stream_, kCaptureThreadLocal) != 0) return nullptr;
