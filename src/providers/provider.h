@@ -79,7 +79,8 @@ class Provider {
   /// Where its tensors live; null for the host. The first call opens the device.
   virtual Device* device() { return nullptr; }
   /// Takes standard operators that it has claimed, with their facts; with regions only if it takes_regions(). Layout,
-  /// fusion and packing are its own affair. The program never reads the model's file.
+  /// fusion and packing are its own affair. It may keep a Constant, which points into the session's own copy of the
+  /// file.
   virtual std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) = 0;
   virtual bool takes_regions() const { return false; }
 

@@ -60,9 +60,17 @@ void require_unused_by(const Model& source, const std::filesystem::path& target)
           "'{}' is part of the model that is being optimised, so it cannot be written over", target.string());
 }
 
+/// Folding a view of weights that another node reads, as of a tied embedding, would write them twice.
+bool shares_weights(const Node& node) {
+  constexpr int64_t kMinElements = 1024;
+  const Edge* source = node.input(0);
+  return (node.op->traits().is_view || node.op_type == "Transpose") && source->is_constant() &&
+         source->fact.constant->size() > kMinElements && source->sole_user() == nullptr;
+}
+
 /// Runtimes have kernels for fused operators, and could not find them again in their parts.
 bool is_worth_keeping(const Node& node) {
-  if (node.as<FunctionOp>() == nullptr) return widens_weights(node);
+  if (node.as<FunctionOp>() == nullptr) return widens_weights(node) || shares_weights(node);
   constexpr std::string_view kStandard[] = {"Attention", "RotaryEmbedding", "SimplifiedLayerNormalization"};
   return node.regions.empty() &&
          (node.spelling->domain == kMicrosoftDomain || std::ranges::count(kStandard, node.op_type) != 0);

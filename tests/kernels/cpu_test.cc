@@ -4,6 +4,7 @@
 
 #include "kernels/cases.h"
 #include "kernels/cpu_only_cases.h"
+#include "kernels/decoder_cases.h"
 #include "kernels/kernels.h"
 #include "kernels/quantized_cases.h"
 #include "passes/simplify.h"
@@ -29,7 +30,7 @@ std::map<std::string, InstructionSet> instruction_sets() {
 
 std::vector<Value> run_on(std::unique_ptr<KernelLibrary> kernels, const Builder& sample, bool fuse) {
   Graph graph = sample.graph.clone();
-  simplify(graph, OnInvalidNode::Throw);
+  simplify(graph, OnInvalidNode::Throw, true, cpu::has_fused_kernel);
   cpu::lower(graph, fuse);
   return compile_with_engine(std::move(graph), std::move(kernels))->instantiate()->run(sample.inputs, nullptr);
 }
@@ -70,6 +71,9 @@ INSTANTIATE_TEST_SUITE_P(Own, CpuKernels, ::testing::ValuesIn(cpu_only_cases()),
                          [](const auto& info) { return info.param.name; });
 
 INSTANTIATE_TEST_SUITE_P(Quantized, CpuKernels, ::testing::ValuesIn(quantized_cases()),
+                         [](const auto& info) { return info.param.name; });
+
+INSTANTIATE_TEST_SUITE_P(Decoder, CpuKernels, ::testing::ValuesIn(decoder_cases()),
                          [](const auto& info) { return info.param.name; });
 
 TEST(InstructionSets, TheWidestIsChosenAtRunTime) {

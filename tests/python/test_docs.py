@@ -14,6 +14,7 @@ import pytest
 
 import turnout
 from node_models import floats, model, node, value
+from small_decoders import decoder
 from test_squad import RECORDS, as_squad, write_reader
 from vendor_scripts import FOLDERS
 
@@ -102,6 +103,9 @@ def test_examples(page, run, tmp_path, real_model):
     (tmp_path / "package").mkdir()
     for name, content in {"app.py": APP, "package/module.py": APP, "ray.py": RAY}.items():
         (tmp_path / name).write_text(content)
+    onnx.save(decoder(), tmp_path / "language_model.onnx")
+    if "minilm.onnx" in text:
+        shutil.copy(real_model("minilm"), tmp_path / "minilm.onnx")
     if reader := re.search(r"turnout.squad --model (\S+)", text):
         real_model("minilm")
         write_reader(tmp_path / reader[1])

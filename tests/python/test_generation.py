@@ -168,6 +168,7 @@ def test_a_step_beyond_the_buffer_is_refused_and_loses_nothing(kind, wrong):
     np.testing.assert_array_equal(list(buffers.values()), list(buffers_for_one_layer().values()))
 
 
+@pytest.mark.filterwarnings("ignore::turnout.FallbackWarning")
 def test_a_failover_after_the_cache_was_written_gives_the_same(tmp_path):
     source, script = decoder(), plugins.Script(tmp_path)
     expected, _ = run_growing(session(source), [5, 1, 1])
@@ -180,6 +181,7 @@ def test_a_failover_after_the_cache_was_written_gives_the_same(tmp_path):
     assert relative_error(logits, expected) < 1e-5
 
 
+@pytest.mark.filterwarnings("ignore::turnout.FallbackWarning")
 def test_a_provider_without_the_fused_operator_gets_its_parts(opencl):
     source = decoder()
     on_gpu = session(source, providers=[(opencl, {"blas": 0})])

@@ -77,10 +77,7 @@ class CpuProvider final : public Provider {
   /// Every operator has a reference implementation, so the CPU declines nothing.
   std::vector<Claim> claim(const Graph& graph) const override { return std::vector<Claim>(graph.nodes().size()); }
 
-  bool takes_whole(const Node& node) const override {
-    const auto* function = node.as<FunctionOp>();
-    return !is_plain_ && (function != nullptr ? function->has_fused_form(node) : widens_weights(node));
-  }
+  bool takes_whole(const Node& node) const override { return !is_plain_ && has_fused_kernel(node); }
 
   std::unique_ptr<Program> compile(Graph graph, const CompileOptions& options) override {
     if (is_plain_) return compile_with_engine(std::move(graph), std::make_unique<KernelLibrary>());
@@ -104,6 +101,11 @@ std::unique_ptr<Provider> create_provider(const ProviderSettings& settings) {
     return given != settings.options.end() ? is_on(name, given->second) : usual;
   };
   return std::make_unique<CpuProvider>(flag("plain", false), flag("winograd", true));
+}
+
+bool has_fused_kernel(const Node& node) {
+  const auto* function = node.as<FunctionOp>();
+  return function != nullptr ? function->has_fused_form(node) : widens_weights(node);
 }
 
 std::unique_ptr<KernelLibrary> create_kernel_library(int threads, bool allows_winograd) {
