@@ -211,6 +211,8 @@ TEST_P(Conformance, RunsWhatItClaims) {
     for (int seed = 0; seed < (is_slow ? 1 : 10); ++seed) {
       Builder b(seed);
       cases[i].build(b);
+      // By default the CPU may take Winograd's method, so it is held to that method's bound.
+      if (!is_slow && cases[i].kernel == "convolution") b.magnitude *= kWinogradGrowth;
       if (!std::ranges::all_of(provider_->claim(prepared(b)), &Claim::accepted)) continue;
       EXPECT_EQ(fault_in(run(*compile(b)->instantiate(), b.inputs), b, b.inputs), "") << cases[i].name << ' ' << seed;
       ++served;

@@ -21,6 +21,9 @@ inline std::ostream& operator<<(std::ostream& stream, const KernelCase& test) { 
 
 // Sixteen units in the last place of the result, or of the terms that it is summed from.
 inline constexpr double kTolerance = 16 * 0x1p-24;
+// The terms at Winograd's points are larger than those of the plain sum. For F(4,5), which is the worst, the norms of
+// the three transforms' rows make that this factor.
+inline constexpr double kWinogradGrowth = 5.5;
 
 std::vector<KernelCase> elementwise_cases();
 std::vector<KernelCase> product_cases();

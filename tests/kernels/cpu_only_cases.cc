@@ -120,11 +120,9 @@ void winograd(Builder& b) {
   Edge* y = b.op("Conv", {b.input(x), b.weight(weights), b.chance(0.7) ? b.weight({weights[0]}) : nullptr},
                  {{"dilations", dilations}, {"pads", pads}});
   b.output(add_epilogue(b, y, shape_of(b, y), 1));
-  // The terms at Winograd's points are some times larger than those of the plain sum. For F(4,5), the norms of the
-  // three transforms' rows make that 5.5.
   const bool has_eight_points = weights[2] > 3 || weights.back() > 3;
   const int64_t terms = element_count(weights) / weights[0];
-  b.magnitude = (has_eight_points ? 5.5 : 4) * std::sqrt(static_cast<double>(terms));
+  b.magnitude = (has_eight_points ? kWinogradGrowth : 4) * std::sqrt(static_cast<double>(terms));
 }
 
 /// Large enough to be shared among threads.

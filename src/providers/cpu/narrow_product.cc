@@ -16,7 +16,7 @@ void run_by_panels(const Machine& machine, const PanelLayout& layout, int64_t ro
       for (int64_t panel = begin; panel < end; ++panel) {
         const int64_t column = layout.first_column(panel);
         multiply({panel, part.first_row, part.rows, layout.columns_in(panel), bias != nullptr ? bias + column : nullptr,
-                  y + part.first_row * columns + column, columns});
+                  y + part.first_row * columns + column, columns, rows});
       }
       const int64_t first = layout.first_column(begin);
       const int64_t count = std::min(columns, layout.first_column(end)) - first;
@@ -30,7 +30,7 @@ void run_by_panels(const Machine& machine, const PanelLayout& layout, int64_t ro
 void multiply_expanded(const VectorKernels& vector, const float* x, int64_t depth, const PanelPart& part,
                        NextPanel next, float* expanded, FunctionRef<void(int64_t, int64_t, float*)> expand) {
   // With few rows the expansion is most of the work, so it must stay in L1. A piece is a whole number of words.
-  const int64_t pieces = divide_up(depth, part.rows <= 32 ? 64 : kMaxExpandedDepth);
+  const int64_t pieces = divide_up(depth, part.all_rows <= 32 ? 64 : kMaxExpandedDepth);
   const int64_t piece = round_up(divide_up(depth, pieces), 8);
   const int64_t share = next.bytes / 4 / pieces;
   for (int64_t first = 0; first < depth; first += piece) {

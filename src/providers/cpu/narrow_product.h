@@ -21,6 +21,8 @@ struct PanelPart {
   const float* bias;
   float* y;
   int64_t y_stride;
+  /// Of the whole product. The order of the sums may depend on this, but not on how the threads share the rows.
+  int64_t all_rows;
 };
 
 /// Calls `multiply` for every part of `y`, on all threads, and applies the finish. Of `layout` only the columns count.
