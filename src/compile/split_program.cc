@@ -123,7 +123,7 @@ class Joiner {
       }
       for (const Node* node : partition.nodes) add_host_node(*node);
     }
-    const std::vector<int> locations = assignment_.locations_of_outputs(owner);
+    const std::vector<int> locations = assignment_.locations_of_outputs(graph, owner);
     for (size_t i = 0; i < locations.size(); ++i)
       joined_.add_output(at(graph.outputs()[i], owner != nullptr ? std::optional(locations[i]) : std::nullopt));
     return std::move(joined_);
@@ -196,8 +196,9 @@ class Joiner {
     }
     Node* copy = copy_node(node, joined_, std::move(inputs), define(node.outputs()));
     for (const auto& region : node.regions) {
-      copy->regions.push_back(std::make_unique<Graph>(
-          Joiner(assignment_, options_).join(*region, &node, assignment_.locations_of_inputs(node, captures))));
+      copy->regions.push_back(
+          std::make_unique<Graph>(Joiner(assignment_, options_)
+                                      .join(*region, &node, assignment_.locations_of_inputs(*region, node, captures))));
     }
   }
 

@@ -29,6 +29,7 @@ OperatorTable gather_operators();
 OperatorTable gating_operators();
 OperatorTable generator_operators();
 OperatorTable grid_sample_operators();
+OperatorTable group_router_operators();
 OperatorTable grouped_matmul_operators();
 OperatorTable image_decoder_operators();
 OperatorTable integer_product_operators();
@@ -48,13 +49,16 @@ OperatorTable microsoft_forerunner_operators();
 OperatorTable microsoft_gate_operators();
 OperatorTable microsoft_normalization_operators();
 OperatorTable microsoft_rotary_operators();
+OperatorTable microsoft_sparse_attention_operators();
 OperatorTable microsoft_tokenizer_operators();
+OperatorTable mixture_of_experts_operators();
 OperatorTable ml_encoder_operators();
 OperatorTable ml_feature_operators();
 OperatorTable ml_linear_operators();
 OperatorTable ml_svm_operators();
 OperatorTable ml_tree_operators();
 OperatorTable movement_operators();
+OperatorTable ngram_repeat_block_operators();
 OperatorTable normalization_operators();
 OperatorTable pad_operators();
 OperatorTable placing_operators();
@@ -69,6 +73,7 @@ OperatorTable resize_operators();
 OperatorTable scaled_product_operators();
 OperatorTable scan_operators();
 OperatorTable scatter_operators();
+OperatorTable search_operators();
 OperatorTable selection_operators();
 OperatorTable sequence_operators();
 OperatorTable signal_window_operators();
@@ -105,6 +110,7 @@ constexpr OperatorTable (*kFamilies[])() = {
     gating_operators,
     generator_operators,
     grid_sample_operators,
+    group_router_operators,
     grouped_matmul_operators,
     image_decoder_operators,
     integer_product_operators,
@@ -124,13 +130,16 @@ constexpr OperatorTable (*kFamilies[])() = {
     microsoft_gate_operators,
     microsoft_normalization_operators,
     microsoft_rotary_operators,
+    microsoft_sparse_attention_operators,
     microsoft_tokenizer_operators,
+    mixture_of_experts_operators,
     ml_encoder_operators,
     ml_feature_operators,
     ml_linear_operators,
     ml_svm_operators,
     ml_tree_operators,
     movement_operators,
+    ngram_repeat_block_operators,
     normalization_operators,
     pad_operators,
     placing_operators,
@@ -145,6 +154,7 @@ constexpr OperatorTable (*kFamilies[])() = {
     scaled_product_operators,
     scan_operators,
     scatter_operators,
+    search_operators,
     selection_operators,
     sequence_operators,
     signal_window_operators,

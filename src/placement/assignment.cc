@@ -5,6 +5,7 @@
 
 #include "base/blame.h"
 #include "ops/control/control_flow.h"
+#include "ops/generation/search.h"
 #include "passes/shape_arithmetic.h"
 #include "placement/estimates.h"
 
@@ -25,7 +26,7 @@ void Assignment::gather(const Graph& graph, double runs) {
   if (decisions_.empty()) decisions_.reserve(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Node& node = *nodes[i];
-    for (const auto& region : node.regions) gather(*region, runs * estimate_region_runs(node));
+    for (size_t r = 0; r < node.regions.size(); ++r) gather(*node.regions[r], runs * estimate_region_runs(node, r));
     if (node.origin >= std::ssize(positions_)) positions_.resize(node.origin + 1, -1);
     if (node.is_shape_arithmetic) {
       for (int c = 0; c < std::ssize(claims); ++c) {
@@ -55,6 +56,8 @@ int Assignment::location_of(const Node& node) const {
 }
 
 int Assignment::kept_at(const Node& owner, const Edge* value) const {
+  // A search reads the logits and reorders the caches itself.
+  if (owner.as<Search>() != nullptr) return kHost;
   return value != nullptr && value->fact.is_tensor() && value->fact.type != DataType::String ? location_of(owner)
                                                                                              : kHost;
 }
@@ -74,8 +77,7 @@ std::optional<int> Assignment::location_of_input(const Node& node, size_t input)
   return steers(node, input) ? kHost : kept_at(node, node.input(input));
 }
 
-std::vector<int> Assignment::locations_of_outputs(const Node* owner) const {
-  const Graph& graph = owner != nullptr ? *owner->regions.front() : graph_;
+std::vector<int> Assignment::locations_of_outputs(const Graph& graph, const Node* owner) const {
   std::vector<int> locations(graph.outputs().size(), kHost);
   if (owner == nullptr) return locations;
   const auto* loop = owner->as<Loop>();
@@ -89,9 +91,10 @@ std::vector<int> Assignment::locations_of_outputs(const Node* owner) const {
   return locations;
 }
 
-std::vector<int> Assignment::locations_of_inputs(const Node& owner, const std::vector<int>& captures) const {
+std::vector<int> Assignment::locations_of_inputs(const Graph& region, const Node& owner,
+                                                 const std::vector<int>& captures) const {
   std::vector<int> locations;
-  for (size_t i = 0; i + owner.capture_count < owner.regions.front()->inputs().size(); ++i) {
+  for (size_t i = 0; i + owner.capture_count < region.inputs().size(); ++i) {
     locations.push_back(location_of_input(owner, i).value_or(kHost));
   }
   locations.insert(locations.end(), captures.begin(), captures.end());

@@ -55,10 +55,10 @@ class Assignment {
   int location_of(const Edge& result) const;
   /// Where the node needs an input's elements. Nothing for a capture, or if it needs only the shape.
   std::optional<int> location_of_input(const Node& node, size_t input) const;
-  /// Where the outputs of the node's regions must be; with no node, those of the model.
-  std::vector<int> locations_of_outputs(const Node* owner) const;
+  /// Where the outputs of one of the node's regions must be; with no node, those of the model.
+  std::vector<int> locations_of_outputs(const Graph& graph, const Node* owner) const;
   /// Where a region's inputs are, given where the node's captures are.
-  std::vector<int> locations_of_inputs(const Node& owner, const std::vector<int>& captures) const;
+  std::vector<int> locations_of_inputs(const Graph& region, const Node& owner, const std::vector<int>& captures) const;
 
  private:
   void gather(const Graph& graph, double runs);

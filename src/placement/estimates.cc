@@ -7,6 +7,8 @@
 
 #include "ops/common/rowwise.h"
 #include "ops/control/control_flow.h"
+#include "ops/experts/mixture_of_experts.h"
+#include "ops/generation/search.h"
 #include "ops/math/einsum.h"
 #include "ops/nn/pooling.h"
 #include "ops/quantized/matmul_nbits.h"
@@ -60,6 +62,17 @@ double general_product(const Node& node) { return elements(node.input(0)) * size
 double block_product(const Node& node) {
   const auto depth = static_cast<double>(node.as<MatMulNBits>()->depth);
   return times_weights(node, depth, depth * static_cast<double>(node.as<MatMulNBits>()->columns));
+}
+
+/// Each token goes through the layers of the chosen experts alone.
+double expert_products(const Node& node) {
+  const auto& op = *node.as<MixtureOfExperts>();
+  double weights = 0;
+  for (const MixtureOfExperts::Layer& layer : op.layers) {
+    const Edge* all = node.input(layer.weights);
+    weights += elements(all) / size_of(all, 0) * (layer.bits != 0 ? 8.0 / layer.bits : 1);
+  }
+  return times_weights(node, size_of(node.input(0), -1), static_cast<double>(op.top_k) * weights);
 }
 
 double grouped_product(const Node& node) { return elements(node.output()) * size_of(node.input(0), -1); }
@@ -119,7 +132,10 @@ Estimator product_estimator(const Node& node) {
                                                                    {"MatMul", matrix_product},
                                                                    {"MatMulInteger", matrix_product},
                                                                    {"MatMulNBits", block_product},
-                                                                   {"RNN", recurrence}};
+                                                                   {"MoE", expert_products},
+                                                                   {"QMoE", expert_products},
+                                                                   {"RNN", recurrence},
+                                                                   {"SparseAttention", attention}};
   const auto found = estimators.find(node.op_type);
   return found != estimators.end() ? found->second : nullptr;
 }
@@ -162,7 +178,8 @@ double estimate_work(const Node& node) {
   return count * operations_per_element(node);
 }
 
-double estimate_region_runs(const Node& node) {
+double estimate_region_runs(const Node& node, size_t region) {
+  if (node.as<Search>() != nullptr) return region == SearchSubgraphs::kFirstStep ? 1 : kTypicalTrips;
   if (node.as<Loop>() == nullptr) return 1.0 / static_cast<double>(node.regions.size());
   const Edge* count = node.input(0);
   if (count == nullptr) return kTypicalTrips;

@@ -106,7 +106,7 @@ class Reporter {
       }
       if (!node->regions.empty()) add_regions(*node, values);
     }
-    const std::vector<int> locations = assignment_.locations_of_outputs(owner);
+    const std::vector<int> locations = assignment_.locations_of_outputs(graph, owner);
     for (size_t i = 0; i < locations.size(); ++i) {
       const std::optional<ValueLocation> value = locate(graph.outputs()[i], values);
       if (!value) continue;
@@ -117,11 +117,14 @@ class Reporter {
 
   void add_regions(const Node& owner, const Values& values) {
     const auto outside = [&](const Edge* edge) { return locate(edge, values).value_or(ValueLocation()); };
-    std::vector<ValueLocation> inputs;
-    for (const int location : assignment_.locations_of_inputs(owner, {}))
-      inputs.push_back({location, outside(owner.input(inputs.size())).row});
-    for (const Edge* capture : std::span(owner.inputs()).last(owner.capture_count)) inputs.push_back(outside(capture));
-    for (const auto& region : owner.regions) add_graph(*region, &owner, inputs);
+    for (const auto& region : owner.regions) {
+      std::vector<ValueLocation> inputs;
+      for (const int location : assignment_.locations_of_inputs(*region, owner, {}))
+        inputs.push_back({location, outside(owner.input(inputs.size())).row});
+      for (const Edge* capture : std::span(owner.inputs()).last(owner.capture_count))
+        inputs.push_back(outside(capture));
+      add_graph(*region, &owner, inputs);
+    }
   }
 
   void describe(const Node& node) {
