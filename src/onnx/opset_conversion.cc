@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "onnx/opset_changes.h"
 #include "ops/control/control_flow.h"
+#include "ops/generation/search.h"
 #include "ops/graph_builder.h"
 #include "ops/math/reduction.h"
 #include "ops/nn/normalization.h"
@@ -162,7 +163,7 @@ std::string setting_of(const Node& node, std::string_view name, std::string_view
 
 std::string obstacle_to_writing(const Node& node, int64_t opset) {
   if (node.spelling == nullptr) return "it is a provider's own";
-  if (!node.regions.empty() && node.as<If>() == nullptr && node.as<Loop>() == nullptr)
+  if (!node.regions.empty() && node.as<If>() == nullptr && node.as<Loop>() == nullptr && node.as<Search>() == nullptr)
     return "its subgraph could not be made a loop";
   const int64_t own = node.spelling->opset;
   if (!node.spelling->domain.empty() || (own == opset && is_standard_as_spelt(node))) return {};

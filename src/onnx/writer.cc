@@ -8,6 +8,7 @@
 #include "onnx/encoding.h"
 #include "onnx/opset_conversion.h"
 #include "ops/control/control_flow.h"
+#include "ops/generation/search.h"
 
 namespace turnout {
 namespace {
@@ -131,19 +132,40 @@ class GraphWriter {
     if (!node.spelling->domain.empty()) out.add_string(field::kNodeDomain, node.spelling->domain);
     for (const auto& [name, value] : spelt.attributes) write_attribute(out, name, value, tensors_);
     for (size_t i = 0; i < node.regions.size(); ++i) {
-      const char* name = node.as<Loop>() != nullptr ? "body" : i == 0 ? "then_branch" : "else_branch";
+      const auto* search = node.as<Search>();
+      const char* name = search != nullptr            ? search->subgraphs.name_of(i)
+                         : node.as<Loop>() != nullptr ? "body"
+                         : i == 0                     ? "then_branch"
+                                                      : "else_branch";
       pbf_writer attribute(out, field::kNodeAttribute);
       attribute.add_string(field::kAttributeName, name);
       attribute.add_int32(field::kAttributeKind, proto::Attribute::kGraph);
       pbf_writer body(attribute, field::kAttributeGraph);
-      write_region(body, *node.regions[i], name, node.as<Loop>(), captures);
+      const Graph& region = *node.regions[i];
+      for (size_t c = 0; c < captures.size(); ++c)
+        names_[region.inputs()[region.inputs().size() - captures.size() + c]] = captures[c];
+      if (search != nullptr) {
+        write_declared_region(body, region, name, search->subgraphs.signatures[i]);
+      } else {
+        write_region(body, region, name, node.as<Loop>(), captures.size());
+      }
     }
   }
 
+  /// A search knows the inputs and outputs of its subgraphs by their names and their declared shapes.
+  void write_declared_region(pbf_writer& out, const Graph& region, const std::string& name,
+                             const RegionSignature& signature) {
+    for (size_t i = 0; i < signature.inputs.size(); ++i) {
+      values_.insert(names_[region.inputs()[i]] = signature.inputs[i].name);
+      out.add_message(field::kGraphInput, encode_value(signature.inputs[i]));
+    }
+    for (const ValueInfo& output : signature.outputs) values_.insert(output.name);
+    write_body(out, region, name, signature.outputs);
+  }
+
   void write_region(pbf_writer& out, const Graph& region, const std::string& name, const Loop* loop,
-                    const std::vector<std::string>& captures) {
-    const size_t own = region.inputs().size() - captures.size();
-    for (size_t i = 0; i < captures.size(); ++i) names_[region.inputs()[own + i]] = captures[i];
+                    size_t capture_count) {
+    const size_t own = region.inputs().size() - capture_count;
     for (const Edge* input : std::span(region.inputs()).first(own))
       out.add_message(field::kGraphInput, encode_value(declaration_of(input->fact, name_of(input))));
     std::vector<ValueInfo> outputs;

@@ -1,6 +1,7 @@
 """The operators that generate text, against onnxruntime."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import numpy_helper
 
@@ -174,6 +175,15 @@ def test_subgraphs_are_placed_like_any_graph(opencl):
     on_device = [row.op_type for row in loaded.placement().nodes if row.provider == placement_models.OPENCL]
     assert sorted(on_device) == ["Add", "Add", "Tanh"]
     assert_close(loaded.run(None, feeds), run_peer(source, feeds))
+
+
+@pytest.mark.parametrize("family", [GPT | {"init_decoder": gpt("first")}, T5], ids=["gpt", "t5"])
+def test_an_optimized_model_keeps_its_search(family, tmp_path):
+    source, feeds = search("BeamSearch", PROMPTS, SCORED, **family | BEAMS)
+    placement_models.session(source.SerializeToString(), ["cpu"], optimized_model_filepath=str(tmp_path / "out.onnx"))
+    written = onnx.load(tmp_path / "out.onnx")
+    assert_close(run_peer(written, feeds), run_peer(source, feeds))
+    check(written, feeds)
 
 
 def redeclared(subgraph, index, axis, size):
