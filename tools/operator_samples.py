@@ -103,6 +103,11 @@ def written_samples() -> Iterator[Sample]:
     yield written(
         microsoft + "EmbedLayerNormalization", 1, ids, None, ones(4, 16), ones(4, 16), None, row, row, outputs=2
     )
+    yield written(microsoft + "MoE", 1, rows, ones(3, 2), ones(2, 4, 16), None, ones(2, 16, 4))
+    fc1, fc2 = np.ones((2, 4, 8), np.uint8), np.ones((2, 16, 2), np.uint8)
+    yield written(microsoft + "QMoE", 1, rows, ones(3, 2), fc1, ones(2, 4), None, fc2, ones(2, 16))
+    yield written(microsoft + "MoEGroupRouter", 1, rows, row, top_k=2)
+    yield written(microsoft + "NGramRepeatBlock", 1, ids.astype(np.int64), ones(1, 4), ngram_size=2)
     lengths = np.array([2], np.int32), np.array(3, np.int32)
     yield written(
         microsoft + "GroupQueryAttention",

@@ -32,7 +32,9 @@ class Writer:
         return name
 
     def weight(self, name, *shape, scale=0.3):
-        return self.constant(name, np.random.default_rng(list(name.encode())).normal(0, scale, shape).astype(np.float32))
+        return self.constant(
+            name, np.random.default_rng(list(name.encode())).normal(0, scale, shape).astype(np.float32)
+        )
 
     def dense(self, x, name, rows=HIDDEN, columns=HIDDEN):
         return self.op("MatMul", x, self.weight(name, rows, columns))
@@ -62,7 +64,9 @@ def gpt(prefix="step"):
     for i in range(LAYERS):
         inputs = x, w.weight(f"qkv{i}", HIDDEN, 3 * HIDDEN), w.weight(f"qkv_bias{i}", 3 * HIDDEN), "attention_mask"
         outputs = [f"{prefix}_attended{i}", f"present_{i}"]
-        x = w.add_and_norm(x, w.op("Attention", *inputs, f"past_{i}", outputs=outputs, num_heads=HEADS, unidirectional=1))
+        x = w.add_and_norm(
+            x, w.op("Attention", *inputs, f"past_{i}", outputs=outputs, num_heads=HEADS, unidirectional=1)
+        )
     w.logits(x)
     pasts, presents = (
         [value(f"{name}_{i}", shape=[2, "batch", HEADS, name, HIDDEN // HEADS]) for i in range(LAYERS)]
@@ -88,7 +92,11 @@ def decode(w, tokens, mask, has_past, buffers=()):
         if buffers:
             inputs = *parts, *past[1:], *(each.name for each in buffers)
             y = w.op(
-                "DecoderMaskedMultiHeadAttention", *inputs, outputs=outputs, num_heads=HEADS, past_present_share_buffer=1
+                "DecoderMaskedMultiHeadAttention",
+                *inputs,
+                outputs=outputs,
+                num_heads=HEADS,
+                past_present_share_buffer=1,
             )
         else:
             y = w.op("MultiHeadAttention", *parts, *past, outputs=outputs, num_heads=HEADS, unidirectional=1)
@@ -145,7 +153,13 @@ INPUTS = {
 def search(op_type, source, outputs=("sequences",), **settings):
     """A setting that names one of the operator's inputs is fed, and any other is an attribute."""
     names = ["source", "max_length", "min_length", *INPUTS[op_type].split()]
-    settings = {"source": source, "max_length": 14, "min_length": 0, "eos_token_id": EOS, "pad_token_id": PAD} | settings
+    settings = {
+        "source": source,
+        "max_length": 14,
+        "min_length": 0,
+        "eos_token_id": EOS,
+        "pad_token_id": PAD,
+    } | settings
     given = {name: np.atleast_1d(settings.pop(name)) for name in names if name in settings}
     feeds = {name: each.astype(np.float32 if each.dtype.kind == "f" else np.int32) for name, each in given.items()}
     # The subgraphs use some of these names too.

@@ -39,7 +39,9 @@ def quantized_layer(columns, depth, bits, block_size, has_zero_points):
     codes = random.integers(0, 2**bits, (EXPERTS, columns, depth))
     scales = f32(random.uniform(1, 3, shape) / 2**bits / depth**0.5)
     zeros = random.integers(0, 2**bits, shape) if has_zero_points else np.full(shape, 2 ** (bits - 1))
-    zero, scale = (each.repeat(block_size, 2)[..., :depth] if block_size else each[..., None] for each in (zeros, scales))
+    zero, scale = (
+        each.repeat(block_size, 2)[..., :depth] if block_size else each[..., None] for each in (zeros, scales)
+    )
     inputs = [packed(codes, bits), scales, floats(EXPERTS, columns)]
     return inputs, packed(zeros, bits) if has_zero_points else None, f32((codes - zero) * scale)
 
@@ -111,7 +113,15 @@ def test_quantized_experts(bits, block_size, has_zero_points):
 
 @pytest.mark.parametrize(
     ("bits", "block_size", "hidden", "inner"),
-    [(8, 32, 64, 96), (2, 32, 64, 96), (3, 32, 64, 96), (4, 64, 72, 8), (4, 0, 512, 136), (2, 0, 8, 24), (4, 1024, 64, 8)],
+    [
+        (8, 32, 64, 96),
+        (2, 32, 64, 96),
+        (3, 32, 64, 96),
+        (4, 64, 72, 8),
+        (4, 0, 512, 136),
+        (2, 0, 8, 24),
+        (4, 1024, 64, 8),
+    ],
 )
 def test_quantized_experts_are_their_dequantized_ones(bits, block_size, hidden, inner):
     """Also where onnxruntime rounds the activations to bytes, or takes no such sizes."""
@@ -135,7 +145,9 @@ def test_activations_that_may_be_rounded_lose_no_more_than_in_onnxruntime():
     inputs, settings = quantized(30, 4, 32)[0], SWIGLU | {"k": 2, "block_size": 32}
     (exact,) = peer("QMoE", inputs, **settings)
     source, feeds = one_node(MICROSOFT, "QMoE", inputs, fed=(0, 1), accuracy_level=4, **settings)
-    ours, theirs = (np.linalg.norm(each[0] - exact) for each in (session(source).run(None, feeds), run_peer(source, feeds)))
+    ours, theirs = (
+        np.linalg.norm(each[0] - exact) for each in (session(source).run(None, feeds), run_peer(source, feeds))
+    )
     assert 0 < ours < 1.2 * theirs
 
 
@@ -226,7 +238,9 @@ def test_group_router_with_all_scores():
         check_against_peer(MICROSOFT, "MoEGroupRouter", inputs, [False, True, True], top_k=2)
 
 
-@pytest.mark.parametrize(("bias", "groups", "words"), [(15, 2, "each of the 16 experts"), (16, 3, "do not make 3 groups")])
+@pytest.mark.parametrize(
+    ("bias", "groups", "words"), [(15, 2, "each of the 16 experts"), (16, 3, "do not make 3 groups")]
+)
 def test_bad_routers_are_refused(bias, groups, words):
     source, _ = one_node(MICROSOFT, "MoEGroupRouter", [floats(5, 16), floats(bias)], top_k=2, n_group=groups)
     with pytest.raises(turnout.Error, match=words):

@@ -1,7 +1,10 @@
 // onnxruntime's operators that ONNX has under the same name, or nearly so.
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
+#include "ops/attention/attention_steps.h"
+#include "ops/attention/linear_attention.h"
 #include "ops/graph_builder.h"
 #include "ops/quantized/forwarded_attributes.h"
 #include "ops/registry.h"
@@ -48,13 +51,51 @@ void refuse_settings(const NodeReader& node, std::initializer_list<std::string_v
     require(!node.flag(name), ErrorCode::NotImplemented, "{} is not supported", name);
 }
 
-OperatorPtr make_early_linear_attention(NodeReader& node) {
-  refuse_settings(node, {"state_window"});
-  return forerunner_of("LinearAttention", {{"q_num_heads", node.integer("q_num_heads")},
-                                           {"kv_num_heads", node.integer("kv_num_heads")},
-                                           {"scale", node.real("scale", 0)},
-                                           {"update_rule", text_or(node, "update_rule", "gated_delta")}});
-}
+/// Its kv_num_heads counts the states. Queries may have more heads or fewer, and keys have as many as their size says.
+struct EarlyLinearAttention final : FunctionOp {
+  using enum LinearAttention::Input;
+
+  explicit EarlyLinearAttention(NodeReader& node)
+      : query_heads(node.integer("q_num_heads")),
+        state_heads(node.integer("kv_num_heads")),
+        settings{{"scale", node.real("scale", 0)}, {"update_rule", text_or(node, "update_rule", "gated_delta")}} {
+    refuse_settings(node, {"state_window"});
+    require(query_heads > 0 && state_heads > 0 && (query_heads % state_heads == 0 || state_heads % query_heads == 0),
+            ErrorCode::InvalidGraph,
+            "one of q_num_heads and kv_num_heads must divide the other, but they are {} and {}", query_heads,
+            state_heads);
+  }
+
+  void declare_types(Inference& node) const override {
+    node.set_type(1, node.type(node.has_input(Past) ? Past : Query));
+  }
+
+  std::vector<Edge*> expand(GraphBuilder& g) const override {
+    const int64_t depth = known_size(g.input(Query), -1) / query_heads;
+    const int64_t key_heads = depth > 0 ? known_size(g.input(Key), -1) / depth : 0;
+    require(key_heads > 0 && state_heads % key_heads == 0, ErrorCode::InvalidArgument,
+            "{} heads of keys cannot serve {} states", key_heads, state_heads);
+    const auto repeated = [&](Edge* x, int64_t heads, int64_t wanted) {
+      if (heads == wanted) return x;
+      Edge* copies = g.op("Expand", {g.reshape(x, {0, 0, heads, 1, depth}), g.integers({wanted / heads, 1})});
+      return g.reshape(copies, {0, 0, checked_multiply(wanted, depth)});
+    };
+    // The standard operator lets several states share a query and a key, or several queries a state.
+    const int64_t keys = key_heads == query_heads ? key_heads : state_heads;
+    const int64_t queries = std::max(query_heads, keys);
+    PlainAttributes attributes = settings;
+    attributes.insert(
+        {{"q_num_heads", queries}, {"kv_num_heads", keys}, {"v_num_heads", keys != state_heads ? state_heads : 0}});
+    return g.ops(g.node().outputs().size(), "LinearAttention",
+                 {repeated(g.input(Query), query_heads, queries), repeated(g.input(Key), key_heads, keys),
+                  g.input(Value), g.input(Past), g.input(Decay), g.input(Beta)},
+                 attributes);
+  }
+
+  int64_t query_heads;
+  int64_t state_heads;
+  PlainAttributes settings;
+};
 
 OperatorPtr make_early_causal_conv(NodeReader& node) {
   refuse_settings(node, {"state_window", "channels_last", "state_length", "input_channels", "input_channel_offset"});
@@ -129,7 +170,7 @@ constexpr OperatorRow kForerunnerOperators[] = {
     in_domain(kMicrosoftDomain, {"ExpandDims", 1, 2, 1, make<ExpandDims>}),
     in_domain(kMicrosoftDomain, {"GatherND", 1, 2, 1, make_early_gather_nd}),
     in_domain(kMicrosoftDomain, {"GridSample", 1, 2, 1, make_early_grid_sample}),
-    in_domain(kMicrosoftDomain, {"LinearAttention", 1, {3, 6}, 2, make_early_linear_attention}),
+    in_domain(kMicrosoftDomain, {"LinearAttention", 1, {3, 6}, 2, make<EarlyLinearAttention>}),
     in_domain(kMicrosoftDomain, {"MatMulInteger16", 1, 2, 1, make<MatMulInteger16>}),
     in_domain(kMicrosoftDomain, {"NhwcMaxPool", 1, 1, 1, make<ByteWindow, true>}),
     in_domain(kMicrosoftDomain, {"Pad", 1, {2, 3}, 1, make<EarlyPad>}),

@@ -35,6 +35,7 @@ class CpuKernels final : public KernelLibrary {
     if (const auto* op = node.as<Rotary>()) return kernel_for(*op, "rotary embedding");
     if (const auto* op = node.as<GroupedAttention>()) return kernel_for(*op, "grouped attention");
     if (const auto* op = node.as<CachedAttention>()) return kernel_for(*op, "cached attention");
+    if (const auto* op = node.as<LinearAttention>()) return kernel_for(*op, "linear attention");
     if (auto kernel = make_mixture_kernel(node, machine_, weights_)) return kernel;
     if (auto kernel = make_half_cast_kernel(node, machine_)) return kernel;
     if (auto kernel = make_embedding_kernel(node, machine_)) return kernel;

@@ -3,6 +3,7 @@
 #include "engine/kernel.h"
 #include "ops/attention/fused.h"
 #include "ops/attention/fused_attention.h"
+#include "ops/attention/linear_attention.h"
 #include "ops/math/einsum.h"
 #include "ops/math/reduction.h"
 #include "ops/nn/normalization.h"
@@ -28,6 +29,7 @@ Launch bind_kernel(const Einsum& op, const Machine& machine, const Operands& ope
 Launch bind_kernel(const Rotary& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const GroupedAttention& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const CachedAttention& op, const Machine& machine, const Operands& operands);
+Launch bind_kernel(const LinearAttention& op, const Machine& machine, const Operands& operands);
 /// For any type.
 Launch bind_kernel(const Transpose& op, const Machine& machine, const Operands& operands);
 Launch bind_kernel(const Concat& op, const Machine& machine, const Operands& operands);
