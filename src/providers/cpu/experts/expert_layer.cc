@@ -109,7 +109,7 @@ ExpertLayer::ExpertLayer(const Node& node, size_t index, LayerShape shape, const
     : shape_(shape) {
   const MixtureOfExperts::Layer& layer = node.as<MixtureOfExperts>()->layers[index];
   const Constant& all = *node.input(layer.weights)->fact.constant;
-  const auto add_expert = [&](std::shared_ptr<WeightedOperator> op, const ConstantPtr& weights) {
+  const auto add_expert = [&](const std::shared_ptr<WeightedOperator>& op, const ConstantPtr& weights) {
     if (const Edge* biases = node.input(layer.bias)) {
       const Tensor bias =
           converted<float>(part_of(*biases->fact.constant, std::ssize(experts_), {shape.columns})->load());
