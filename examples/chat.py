@@ -22,7 +22,7 @@ SYSTEM = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n"
 class Conversation:
     def __init__(self, precision: str) -> None:
         path = model_path(f"smollm2_{precision}")
-        self.tokenizer = Tokenizer.from_file(str(path.with_name("smollm2.tokenizer.json")))
+        self.tokenizer = Tokenizer.from_file(str(path.with_name("smollm2.tokenizer.json"))).compile()
         self.session = turnout.InferenceSession(path, providers=["cpu"])
         self.binding = self.session.io_binding()
         self.binding.bind_output("logits")
@@ -49,9 +49,8 @@ class Conversation:
 
     def answer(self, question: str, max_tokens: int) -> Iterator[str]:
         """Yields a piece of text for each token."""
-        # One character at a time where it begins a marker, so that a question cannot end its own turn.
-        first, *rest = question.split("<|")
-        words = self.encode(first) + [token for part in rest for token in self.encode("<") + self.encode("|" + part)]
+        # As plain text, so that a question cannot end its own turn.
+        words = list(self.tokenizer.encode(question, encode_special_tokens=True).ids)
         turn = self.encode("<|im_start|>user\n") + words + self.encode("<|im_end|>\n<|im_start|>assistant\n")
         if self.held + len(self.unread) + len(turn) + max_tokens > CAPACITY:
             raise OverflowError(f"The conversation does not fit the cache of {CAPACITY} tokens.")

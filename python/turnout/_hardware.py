@@ -43,7 +43,8 @@ class OrtEpDevice:
 def get_ep_devices() -> list[OrtEpDevice]:
     """Each device of each usable provider. As in onnxruntime the CPU comes first."""
     return [
-        OrtEpDevice(name, _hardware(device, vendor_id), options) for name, options, device, vendor_id in _core.ep_devices()
+        OrtEpDevice(name, _hardware(device, vendor_id), options)
+        for name, options, device, vendor_id in _core.ep_devices()
     ]
 
 

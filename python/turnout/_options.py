@@ -9,11 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from turnout import _core, _errors
-from turnout._errors import InvalidArgument
 from turnout._hardware import OrtEpDevice, OrtExecutionProviderDevicePolicy
 from turnout._providers import Choice, ProviderOptions, Substitutes, choices
 from turnout._values import OrtValue
-
 
 
 class GraphOptimizationLevel(enum.IntEnum):

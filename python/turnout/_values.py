@@ -189,7 +189,10 @@ class IOBinding:
 
     def get_outputs(self) -> list[OrtValue]:
         """The bound buffers, and for the others the last run's results, in the order of their first binding."""
-        return [self._targets.get(name) or OrtValue(value, self._output_types[name]) for name, value in self._binding.outputs()]
+        return [
+            self._targets.get(name) or OrtValue(value, self._output_types[name])
+            for name, value in self._binding.outputs()
+        ]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         return [np.array(each.numpy()) if each.is_tensor() else each.numpy() for each in self.get_outputs()]

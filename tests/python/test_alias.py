@@ -98,7 +98,7 @@ def test_strict_and_explain(launch, opencl):
     [
         ([], 2, "name a script"),
         (["doctor"], 2, "no file 'doctor'"),
-        (["--providers", "cpu,", "app.py"], 2, "NAME"),
+        (["--providers", "cpu:=1", "app.py"], 2, "NAME"),
         (["app.py"], 7, ""),
     ],
 )

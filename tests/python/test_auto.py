@@ -1,4 +1,4 @@
-"""`auto`. Its rivals here are plugins with the CPU's kernels, and the CPU is slowed to its reference implementations."""
+"""`auto`. Its rivals are plugins with the CPU's kernels, and the CPU is slowed to its reference implementations."""
 
 import os
 import time

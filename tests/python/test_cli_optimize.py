@@ -57,7 +57,11 @@ def test_minilm_is_fused(cli, real_model, tmp_path):
 def test_other_real_models(cli, real_model, tmp_path, name, feeds):
     result = cli("optimize", real_model(name), "-o", "out.onnx")
     assert result.returncode == 0, result.stderr
-    assert {each.domain for each in onnx.load(tmp_path / "out.onnx").graph.node} == {""}
+    before, after = (
+        sorted(each.op_type for each in onnx.load(path).graph.node if each.domain)
+        for path in (real_model(name), tmp_path / "out.onnx")
+    )
+    assert after == before
     assert_same_on_the_peer(real_model(name), tmp_path / "out.onnx", feeds)
 
 

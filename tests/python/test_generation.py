@@ -66,7 +66,7 @@ def test_a_layer_is_a_few_fused_kernels(precision, tmp_path):
 
 
 def guarded(shape, rows):
-    """A buffer [1, 1, capacity, size] of floats. The process dies if it reads past `rows`, or writes before the last."""
+    """Floats of [1, 1, capacity, size]. The process dies if it reads past `rows`, or writes before the last."""
     memory = np.frombuffer(mmap.mmap(-1, int(np.prod(shape)) * 4), np.float32).reshape(shape)
     assert memory[0, 0, 0].nbytes == mmap.PAGESIZE
     memory[:, :, :rows] = floats(1, 1, rows, shape[3])
@@ -104,7 +104,10 @@ def one_layer(kind, size=16):
 
 
 def buffers_for_one_layer():
-    return {"past_key_values.key": floats(1, 1, 100, 16), "past_key_values.value": floats(1, 1, 100, 16)[:, :, ::-1].copy()}
+    return {
+        "past_key_values.key": floats(1, 1, 100, 16),
+        "past_key_values.value": floats(1, 1, 100, 16)[:, :, ::-1].copy(),
+    }
 
 
 KINDS = [microsoft_attention, standard_attention]

@@ -79,7 +79,8 @@ def test_no_include_points_the_wrong_way():
 
 def system_includes(root):
     """The C++ library's headers have no suffix, so any other that is not ours or a library's is the system's."""
-    libraries = r"(fmt|hwy|protozero|nlohmann|nanobind|numpy|CLI|CL|re2|webp|turnout)/|(xxhash|utf8proc|zip|png|jpeglib|jerror|tiffio|cpuid)\.h"
+    libraries = r"(fmt|hwy|protozero|nlohmann|nanobind|numpy|CLI|CL|re2|webp|turnout)/"
+    libraries += r"|(xxhash|utf8proc|zip|png|jpeglib|jerror|tiffio|cpuid)\.h"
     return {
         str(file.relative_to(root))
         for folder in ("include", "src", "cli", "python", "worker")
