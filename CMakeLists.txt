@@ -6,6 +6,7 @@ option(TURNOUT_TESTS "Build the C++ tests" OFF)
 option(TURNOUT_BENCH "Build the benchmark's helper programs" OFF)
 option(TURNOUT_FUZZ "Build the fuzzers in place of the tests; needs clang" OFF)
 option(TURNOUT_WERROR "Treat warnings as errors" OFF)
+option(TURNOUT_NATIVE "Compile the vector kernels only for this machine's instruction set" OFF)
 option(TURNOUT_UNITY "Compile sources in batches: quicker from scratch, slower after one edit" ON)
 set(TURNOUT_SANITIZER "" CACHE STRING "Build everything with a sanitizer: thread or address,undefined")
 

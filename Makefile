@@ -34,8 +34,11 @@ configure:
 	@tools/setup.sh base
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
 	  -DTURNOUT_PYTHON=ON -DTURNOUT_TESTS=ON -DTURNOUT_BENCH=ON -DTURNOUT_WERROR=$(WERROR) \
-	  -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)" $(CMAKE_ARGS)
+	  -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)" $(INSTRUCTION_SETS) $(CMAKE_ARGS)
 
+# A first demo compiles the kernels for this machine alone. Every other target compiles them for all.
+INSTRUCTION_SETS := -DTURNOUT_NATIVE=OFF
+demo: INSTRUCTION_SETS := $(if $(wildcard $(BUILD)/CMakeCache.txt),,-DTURNOUT_NATIVE=ON)
 demo: configure
 	cmake --build $(BUILD) -j $(JOBS) --target turnout_python
 	@$(PYTHON) -m examples.demo $(ARGS)

@@ -50,7 +50,7 @@ class Generator:
         Generator.current = self
 
     def step(self, held: int, tokens: int) -> Any:
-        self.binding.bind_cpu_input("input_ids", np.arange(100 + held, 100 + held + tokens)[None])
+        self.binding.bind_cpu_input("input_ids", np.arange(held, held + tokens)[None] * 977 % 40000)
         self.binding.bind_cpu_input("attention_mask", np.ones((1, held + tokens), np.int64))
         self.session.run_with_iobinding(self.binding)
         return self.binding.get_outputs()[0].numpy()

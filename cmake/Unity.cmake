@@ -1,8 +1,7 @@
-# turnout_unity(<target>) compiles the target's sources in batches, so that headers are parsed once per batch. A batch
-# never spans folders: file-local names need only be unique within a folder. Call it after the sources are added.
+# turnout_unity(<target> [<name> <regex>]...) compiles the target's sources in batches, so that headers are parsed and
+# templates instantiated once for each batch. The sources whose paths match a regex form the batch of that name, and the
+# others one for each folder. File-local names must be unique within a batch. Call it after the sources are added.
 # CMake itself leaves out the sources that have their own definitions or options.
-
-set(TURNOUT_UNITY_BATCH 16 CACHE STRING "The most sources in one batch of a unity build")
 
 function(turnout_unity target)
   if(NOT TURNOUT_UNITY)
@@ -10,30 +9,25 @@ function(turnout_unity target)
   endif()
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cc$")
-  set(folders "")
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source NORMALIZE)
     # Highway includes such a file again for each instruction set.
     file(STRINGS "${source}" includes_itself REGEX "hwy/foreach_target\\.h")
-    if(NOT includes_itself)
-      cmake_path(GET source PARENT_PATH folder)
-      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
-      string(MAKE_C_IDENTIFIER "${folder}" folder)
-      list(APPEND folders ${folder})
-      list(APPEND sources_in_${folder} "${source}")
+    if(includes_itself)
+      continue()
     endif()
-  endforeach()
-
-  list(REMOVE_DUPLICATES folders)
-  foreach(folder IN LISTS folders)
-    list(LENGTH sources_in_${folder} count)
-    math(EXPR batches "(${count} + ${TURNOUT_UNITY_BATCH} - 1) / ${TURNOUT_UNITY_BATCH}")
-    set(index 0)
-    foreach(source IN LISTS sources_in_${folder})
-      math(EXPR batch "${index} * ${batches} / ${count}")
-      set_property(SOURCE "${source}" PROPERTY UNITY_GROUP ${folder}_${batch})
-      math(EXPR index "${index} + 1")
-    endforeach()
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE path)
+    cmake_path(GET path PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${folder}" batch)
+    set(rules ${ARGN})
+    while(rules)
+      list(POP_FRONT rules name regex)
+      if(path MATCHES "${regex}")
+        set(batch ${name})
+        break()
+      endif()
+    endwhile()
+    set_property(SOURCE "${source}" PROPERTY UNITY_GROUP ${batch})
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
                         UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")

@@ -14,17 +14,25 @@ endforeach()
 turnout_embed(turnout placement/page.html)
 file(GLOB_RECURSE device_code CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} providers/gpu/*.cl)
 turnout_embed(turnout ${device_code})
-set_property(SOURCE session/session.cc APPEND PROPERTY COMPILE_DEFINITIONS TURNOUT_VERSION="${PROJECT_VERSION}")
-set_property(SOURCE providers/worker_path.cc APPEND PROPERTY COMPILE_DEFINITIONS
-             TURNOUT_WORKER_FOLDER="$<IF:$<BOOL:${SKBUILD}>,,${PROJECT_BINARY_DIR}/bin>")
+target_compile_definitions(turnout PRIVATE TURNOUT_VERSION="${PROJECT_VERSION}"
+                           TURNOUT_WORKER_FOLDER="$<IF:$<BOOL:${SKBUILD}>,,${PROJECT_BINARY_DIR}/bin>")
 # From version 12 on, fmt/core.h has fmt::format only on request.
 target_compile_definitions(turnout PUBLIC $<BUILD_INTERFACE:FMT_DEPRECATED_HEAVY_CORE>)
 # A polynomial is one long chain, and the processor's window holds too few of them. This interleaves unrolled ones.
 set_property(SOURCE kernels/elementwise.cc kernels/softmax.cc APPEND PROPERTY COMPILE_OPTIONS
              "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cc)
+if(TURNOUT_NATIVE)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -march=native -dM -E -x c++ /dev/null OUTPUT_VARIABLE macros ERROR_QUIET)
+  # The baseline is compiled in any case.
+  if(macros MATCHES "__AVX512BW__")
+    set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_DEFINITIONS "TURNOUT_UNWANTED_TARGETS=(HWY_AVX2|HWY_SSE4)")
+  elseif(macros MATCHES "__AVX2__")
+    set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_DEFINITIONS "TURNOUT_UNWANTED_TARGETS=(HWY_AVX3|HWY_SSE4)")
+  endif()
+endif()
 if(TURNOUT_SANITIZER)
   # The vector kernels rely on inlining.
-  file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cc)
   set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -O1)
   # Unrolled, for every instruction set and with every check, one of these files would take ten minutes.
   set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -DTURNOUT_UNROLL=
@@ -32,7 +40,16 @@ if(TURNOUT_SANITIZER)
                $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=undefined,fuzzer-no-link>)
 endif()
 turnout_warnings(turnout)
-turnout_unity(turnout)
+# Each batch takes under a minute. Those of the operators, which are edited most, take half of that.
+turnout_unity(turnout
+  core "^src/(base|tensor|graph|onnx|passes|engine)/"
+  cpu "^src/providers/cpu/"
+  providers "^src/providers/"
+  ops_math "^src/ops/(math|signal|vision)/"
+  ops_layers "^src/ops/(attention|experts|legacy|microsoft|nn)/"
+  ops_models "^src/ops/(control|generation|image|ml|text)/"
+  ops_tensor "^src/ops/"
+  session "^src/(placement|config|compile|storage|failover|autotune|tools|session|ort)/")
 
 if(SKBUILD)
   install(FILES ${PROJECT_SOURCE_DIR}/include/turnout/provider.h DESTINATION turnout/include/turnout COMPONENT wheel)

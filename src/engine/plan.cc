@@ -1,6 +1,7 @@
 #include "engine/plan.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
@@ -20,6 +21,7 @@ class PlanCompiler {
       for (const Node* node : stages[index].nodes) stage_of_[node] = index;
     }
     for (const Edge* input : graph_.inputs()) frame_index(input);
+    if (kernels_.device() == nullptr) pack_largest_first();
     for (const Stage& stage : stages) {
       plan_.stages.push_back(stage.is_dynamic ? Plan::CompiledStage{dynamic_step(*stage.nodes.front())}
                                               : Plan::CompiledStage{segment(stage)});
@@ -97,10 +99,31 @@ class PlanCompiler {
     return slot;
   }
 
+  /// A weight is resident twice while it is packed. An output layer, which is the largest and comes last, would add its
+  /// size to the peak.
+  void pack_largest_first() {
+    constexpr int64_t kMinElements = 1 << 22;
+    std::multimap<int64_t, const Node*, std::greater<>> by_size;
+    for (const Node* node : graph_.nodes()) {
+      const Edge* weights = node->input(1);
+      if (weights != nullptr && weights->is_constant() && weights->fact.constant->size() >= kMinElements &&
+          weights->fact.data() == nullptr && !node->op->traits().is_dynamic)
+        by_size.emplace(weights->fact.constant->size(), node);
+    }
+    for (const auto& [size, node] : by_size) {
+      try {
+        early_kernels_[node] = kernels_.select(*node);
+      } catch (...) {
+        node->rethrow_named();
+      }
+    }
+  }
+
   void select_kernel(Step& step) {
     const bool on_device = kernels_.device() != nullptr;
     if (on_device && (step.runs_at_bind || step.node->op->traits().is_view)) return;
-    step.kernel = kernels_.select(*step.node);
+    const auto early = early_kernels_.find(step.node);
+    step.kernel = early != early_kernels_.end() ? std::move(early->second) : kernels_.select(*step.node);
     require(step.kernel != nullptr || !on_device, ErrorCode::NotImplemented, "the device has no kernel for it");
   }
 
@@ -154,7 +177,7 @@ class PlanCompiler {
   std::unordered_map<const Node*, size_t> stage_of_;
   std::unordered_map<const Edge*, int> frame_indices_;
   std::unordered_map<const Edge*, ConstantPtr> loaded_;
-
+  std::unordered_map<const Node*, std::unique_ptr<Kernel>> early_kernels_;
   std::unordered_map<const Edge*, size_t> compiled_uses_;
 };
 

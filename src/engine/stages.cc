@@ -17,10 +17,6 @@ enum class Known {
   AtRun,
 };
 
-bool is_small(const Edge* edge) {
-  return edge == nullptr || edge->fact.static_size().value_or(Fact::kMaxTracked + 1) <= Fact::kMaxTracked;
-}
-
 bool is_dynamic(const Node& node) {
   return node.op->traits().is_dynamic || std::any_of(node.inputs().begin(), node.inputs().end(), [](const Edge* edge) {
            return edge != nullptr && !edge->fact.is_tensor();

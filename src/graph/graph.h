@@ -144,4 +144,9 @@ class Graph {
   std::vector<Edge*> outputs_;
 };
 
+/// Whether it is left out, or known to be no larger than the tensors whose contents are tracked.
+inline bool is_small(const Edge* edge) {
+  return edge == nullptr || edge->fact.static_size().value_or(Fact::kMaxTracked + 1) <= Fact::kMaxTracked;
+}
+
 }  // namespace turnout

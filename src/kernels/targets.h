@@ -4,8 +4,13 @@
 // AVX-512, AVX2, SSE4, NEON and the baseline. Each other one would only lengthen the build, and vectors of unknown
 // size (SVE, RISC-V) cannot be held in the arrays that the tiles use.
 #ifndef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | TURNOUT_LATER_TARGETS)
+#define HWY_DISABLED_TARGETS                                                                       \
+  (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | TURNOUT_LATER_TARGETS | \
+   TURNOUT_UNWANTED_TARGETS)
+#endif
+// A build for one machine leaves out more.
+#ifndef TURNOUT_UNWANTED_TARGETS
+#define TURNOUT_UNWANTED_TARGETS 0
 #endif
 // Bits 0 to 7 are the refinements of AVX-512 that later releases of Highway add, and bit 14 is SSE2.
 #define TURNOUT_LATER_TARGETS (0xFFLL | (1LL << 14))

@@ -9,10 +9,6 @@
 namespace turnout {
 namespace {
 
-bool is_small(const Edge* edge) {
-  return edge == nullptr || edge->fact.static_size().value_or(Fact::kMaxTracked + 1) <= Fact::kMaxTracked;
-}
-
 /// Such a node keeps a shape small even where the rank, and so the shape's length, is unknown.
 bool only_rearranges(const Node& node) {
   return node.op->traits().is_view || node.op_type == "Slice" || node.op_type == "Concat" || node.op_type == "Gather" ||

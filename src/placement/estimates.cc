@@ -117,27 +117,29 @@ using Estimator = double (*)(const Node& node);
 
 /// Gives the multiply-adds of a product; null for any other node.
 Estimator product_estimator(const Node& node) {
-  static const std::map<std::string_view, Estimator> estimators = {{"Attention", attention},
-                                                                   {"Conv", convolution},
-                                                                   {"ConvInteger", convolution},
-                                                                   {"ConvTranspose", transposed_convolution},
-                                                                   {"DeformConv", convolution},
-                                                                   {"Einsum", einsum},
-                                                                   {"GRU", recurrence},
-                                                                   {"Gemm", general_product},
-                                                                   {"GroupQueryAttention", attention},
-                                                                   {"GroupedMatMul", grouped_product},
-                                                                   {"LSTM", recurrence},
-                                                                   {"LinearAttention", linear_attention},
-                                                                   {"MatMul", matrix_product},
-                                                                   {"MatMulInteger", matrix_product},
-                                                                   {"MatMulNBits", block_product},
-                                                                   {"MoE", expert_products},
-                                                                   {"QMoE", expert_products},
-                                                                   {"RNN", recurrence},
-                                                                   {"SparseAttention", attention}};
-  const auto found = estimators.find(node.op_type);
-  return found != estimators.end() ? found->second : nullptr;
+  static constexpr std::pair<std::string_view, Estimator> kEstimators[] = {{"Attention", attention},
+                                                                           {"Conv", convolution},
+                                                                           {"ConvInteger", convolution},
+                                                                           {"ConvTranspose", transposed_convolution},
+                                                                           {"DeformConv", convolution},
+                                                                           {"Einsum", einsum},
+                                                                           {"GRU", recurrence},
+                                                                           {"Gemm", general_product},
+                                                                           {"GroupQueryAttention", attention},
+                                                                           {"GroupedMatMul", grouped_product},
+                                                                           {"LSTM", recurrence},
+                                                                           {"LinearAttention", linear_attention},
+                                                                           {"MatMul", matrix_product},
+                                                                           {"MatMulInteger", matrix_product},
+                                                                           {"MatMulNBits", block_product},
+                                                                           {"MoE", expert_products},
+                                                                           {"QMoE", expert_products},
+                                                                           {"RNN", recurrence},
+                                                                           {"SparseAttention", attention}};
+  for (const auto& [op_type, estimator] : kEstimators) {
+    if (op_type == node.op_type) return estimator;
+  }
+  return nullptr;
 }
 
 /// The operations for each element of the larger of the first input and the first output.

@@ -70,8 +70,8 @@ struct RoiAlign final : Operator {
     for (const AxisTaps& row : rows) {
       for (const AxisTaps& column : columns) {
         if (takes_max && row.count * column.count < 4) total = larger(total, 0.0);
-        for (const Tap& y : std::span(row.taps).first(row.count)) {
-          for (const Tap& x : std::span(column.taps).first(column.count)) {
+        for (const PixelTap& y : std::span(row.taps).first(row.count)) {
+          for (const PixelTap& x : std::span(column.taps).first(column.count)) {
             const double term = y.weight * x.weight * plane[y.offset * width + x.offset];
             total = takes_max ? larger(total, term) : total + term;
           }

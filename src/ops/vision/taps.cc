@@ -24,9 +24,9 @@ void Samples::add(std::span<const AxisTaps> axes, std::span<const int64_t> sizes
     taps_.resize(first + before * count);
     // From the back, so that each is read before its place is written.
     for (size_t i = count != 0 ? before : 0; i-- > 0;) {
-      const Tap outer = taps_[first + i];
+      const PixelTap outer = taps_[first + i];
       for (size_t j = 0; j < count; ++j) {
-        const Tap& inner = axes[axis].taps[j];
+        const PixelTap& inner = axes[axis].taps[j];
         taps_[first + i * count + j] = {outer.offset * sizes[axis] + inner.offset, outer.weight * inner.weight};
       }
     }

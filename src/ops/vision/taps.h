@@ -8,7 +8,7 @@
 namespace turnout {
 
 /// An element that a sample reads, and its share.
-struct Tap {
+struct PixelTap {
   int64_t offset;
   double weight;
 };
@@ -17,7 +17,7 @@ struct Tap {
 struct AxisTaps {
   void add(int64_t index, double weight) { taps[count++] = {index, weight}; }
 
-  std::array<Tap, 4> taps;
+  std::array<PixelTap, 4> taps;
   size_t count = 0;
 };
 
@@ -35,19 +35,19 @@ class Samples {
   /// Adds a sample with every combination of the axes' taps.
   void add(std::span<const AxisTaps> axes, std::span<const int64_t> sizes, double weight = 1);
 
-  std::span<const Tap> taps(int64_t sample) const {
+  std::span<const PixelTap> taps(int64_t sample) const {
     return std::span(taps_).subspan(starts_[sample], starts_[sample + 1] - starts_[sample]);
   }
 
   template <typename T>
   T read(int64_t sample, const T* plane) const {
     double sum = 0;
-    for (const Tap& tap : taps(sample)) sum += tap.weight * static_cast<double>(plane[tap.offset]);
+    for (const PixelTap& tap : taps(sample)) sum += tap.weight * static_cast<double>(plane[tap.offset]);
     return static_cast<T>(sum);
   }
 
  private:
-  std::vector<Tap> taps_;
+  std::vector<PixelTap> taps_;
   std::vector<size_t> starts_ = {0};
 };
 

@@ -6,7 +6,7 @@ namespace turnout::cpu {
 namespace {
 
 // The longest chain's results then take 32 KB, the smallest L1 in use.
-constexpr int64_t kTile = 512;
+constexpr int64_t kElementTile = 512;
 
 /// Makes one long row of a block whose rows follow each other, so that short rows still fill the vectors.
 void join_rows(ElementBlock& block) {
@@ -45,10 +45,10 @@ double ElementProgram::cost() const {
 void ElementProgram::run(const VectorKernels& vector, std::span<const ElementSource> inputs, float* target,
                          int64_t target_stride, int64_t rows, int64_t columns) const {
   // One more than the limit, for an Add and a Clamp in front of an epilogue's chain.
-  alignas(kAlignment) float results[kMaxInstructions + 1][kTile];
+  alignas(kAlignment) float results[kMaxInstructions + 1][kElementTile];
   const bool is_tiled = instructions_.size() > 1;
-  const int64_t tile_columns = is_tiled ? std::min(columns, kTile) : columns;
-  const int64_t tile_rows = is_tiled ? kTile / tile_columns : rows;
+  const int64_t tile_columns = is_tiled ? std::min(columns, kElementTile) : columns;
+  const int64_t tile_rows = is_tiled ? kElementTile / tile_columns : rows;
   for (int64_t row = 0; row < rows; row += tile_rows) {
     for (int64_t column = 0; column < columns; column += tile_columns) {
       const int64_t width = std::min(tile_columns, columns - column);

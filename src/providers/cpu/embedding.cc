@@ -43,6 +43,18 @@ class EmbeddingKernel final : public Kernel {
     });
   }
 
+  /// A quantised table is mostly the output layer's too, which has packed it, so its pages must not pile up.
+  static void copy_and_release(const Constant& table, const std::vector<int64_t>& rows, Tensor& target) {
+    constexpr size_t kRowsAtOnce = 32;
+    const size_t bytes = table.shape()[1] * element_size(table.type());
+    for (size_t first = 0; first < rows.size(); first += kRowsAtOnce) {
+      table.read_in_place([&](const std::byte* elements) {
+        for (size_t i = first; i < std::min(rows.size(), first + kRowsAtOnce); ++i)
+          std::memcpy(target.data<std::byte>() + i * bytes, elements + rows[i] * bytes, bytes);
+      });
+    }
+  }
+
   /// The operator itself does the work, on tables of just these rows.
   void dequantize(std::vector<int64_t> rows, const Operands& operands) const {
     std::vector<Tensor> chosen(tables_.size());
@@ -50,7 +62,7 @@ class EmbeddingKernel final : public Kernel {
     for (size_t i = 0; i < tables_.size(); ++i) {
       if (tables_[i] == nullptr) continue;
       chosen[i] = Tensor(tables_[i]->type(), {std::ssize(rows), tables_[i]->shape()[1]});
-      copy_rows(*tables_[i], rows, chosen[i]);
+      copy_and_release(*tables_[i], rows, chosen[i]);
       inputs[i] = &chosen[i];
     }
     std::iota(rows.begin(), rows.end(), 0);

@@ -7,7 +7,7 @@
 #include "base/os/dynamic_library.h"
 #include "providers/package_folders.h"
 
-#define TURNOUT_REQUIRE(name, cuda, hip, ...) require(#cuda, name);
+#define TURNOUT_REQUIRE_CUDA_CALL(name, cuda, hip, ...) require(#cuda, name);
 
 namespace turnout::gpu::cuda {
 namespace {
@@ -77,9 +77,9 @@ std::vector<std::string> toolkit_candidates(std::string_view library, std::strin
 }  // namespace
 
 Api::Api() : Runtime({"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"}, "CUDA", kMeanings) {
-  TURNOUT_RUNTIME_CALLS(TURNOUT_REQUIRE)
-  TURNOUT_GRAPH_CALLS(TURNOUT_REQUIRE)
-  TURNOUT_CUDA_CALLS(TURNOUT_REQUIRE)
+  TURNOUT_RUNTIME_CALLS(TURNOUT_REQUIRE_CUDA_CALL)
+  TURNOUT_GRAPH_CALLS(TURNOUT_REQUIRE_CUDA_CALL)
+  TURNOUT_CUDA_CALLS(TURNOUT_REQUIRE_CUDA_CALL)
 }
 
 const Api& Api::get() {
@@ -111,8 +111,8 @@ std::vector<int> usable_majors(int cuda_version, int capability) {
 }
 
 Nvrtc::Nvrtc(int major) : Library(toolkit_candidates("nvrtc", "cuda_nvrtc", major)) {
-  TURNOUT_COMPILER_CALLS(TURNOUT_REQUIRE)
-  TURNOUT_NVRTC_CALLS(TURNOUT_REQUIRE)
+  TURNOUT_COMPILER_CALLS(TURNOUT_REQUIRE_CUDA_CALL)
+  TURNOUT_NVRTC_CALLS(TURNOUT_REQUIRE_CUDA_CALL)
   // NVRTC opens its builtins by name, which outside the system's search finds them only if they are loaded already.
   int minor = 0;
   // The loader is asked where it lies, since a bare name also finds a copy that PyTorch has loaded.
@@ -139,7 +139,7 @@ std::optional<Compiler> Nvrtc::compiler_for(int capability) const {
 }
 
 Cublas::Cublas(int major)
-    : Library(toolkit_candidates("cublas", "cublas", major)){TURNOUT_CUBLAS_CALLS(TURNOUT_REQUIRE)}
+    : Library(toolkit_candidates("cublas", "cublas", major)){TURNOUT_CUBLAS_CALLS(TURNOUT_REQUIRE_CUDA_CALL)}
 
       Cublas Cublas::open(const std::vector<int>& majors) {
   for (const int major : majors) {

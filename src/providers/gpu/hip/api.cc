@@ -6,8 +6,8 @@
 #include "base/os/dynamic_library.h"
 #include "providers/package_folders.h"
 
-#define TURNOUT_REQUIRE(name, cuda, hip, ...) require(#hip, name);
-#define TURNOUT_FIND(name, cuda, hip, ...) has_graphs = file.find(#hip, name) && has_graphs;
+#define TURNOUT_REQUIRE_HIP_CALL(name, cuda, hip, ...) require(#hip, name);
+#define TURNOUT_FIND_HIP_CALL(name, cuda, hip, ...) has_graphs = file.find(#hip, name) && has_graphs;
 
 namespace turnout::gpu::hip {
 namespace {
@@ -66,14 +66,14 @@ std::vector<std::string> compiler_candidates(const Api& api) {
 }  // namespace
 
 Api::Api() : Runtime(runtime_candidates(), "HIP", kMeanings) {
-  TURNOUT_RUNTIME_CALLS(TURNOUT_REQUIRE)
-  TURNOUT_HIP_CALLS(TURNOUT_REQUIRE)
+  TURNOUT_RUNTIME_CALLS(TURNOUT_REQUIRE_HIP_CALL)
+  TURNOUT_HIP_CALLS(TURNOUT_REQUIRE_HIP_CALL)
   if (!is_usable()) return;
   // With no device the call fails, and the file's name still gives the major version.
   if (version(&release_number) != 0) release_number = (file.name().back() - '0') * 10'000'000;
   // ROCm 5 marks its graphs as beta.
   bool has_graphs = major() >= 6;
-  TURNOUT_GRAPH_CALLS(TURNOUT_FIND)
+  TURNOUT_GRAPH_CALLS(TURNOUT_FIND_HIP_CALL)
   if (!has_graphs) instantiate_graph = nullptr;
 }
 
@@ -83,12 +83,12 @@ const Api& Api::get() {
 }
 
 Hiprtc::Hiprtc(const Api& api)
-    : Library(compiler_candidates(api)){TURNOUT_COMPILER_CALLS(TURNOUT_REQUIRE)}
+    : Library(compiler_candidates(api)){TURNOUT_COMPILER_CALLS(TURNOUT_REQUIRE_HIP_CALL)}
 
       // ROCm 7 has hipBLAS 3, ROCm 6 has 2, and ROCm 5 has 1 or 0.
       Hipblas::Hipblas(const Api& api)
     : Library(candidates_of("hipblas", api.major() > 5 ? std::vector{api.major() - 4} : std::vector{1, 0})) {
-  TURNOUT_HIPBLAS_CALLS(TURNOUT_REQUIRE)
+  TURNOUT_HIPBLAS_CALLS(TURNOUT_REQUIRE_HIP_CALL)
 }
 
 }  // namespace turnout::gpu::hip
