@@ -30,8 +30,8 @@ class Measurement {
     Stopwatch::time_point start = Stopwatch::now();
     session_.emplace(path_, options_);
     figures_["load_ms"] = milliseconds_of(Stopwatch::now() - start);
-    decoder_ = Decoder::of(*session_);
-    const bool takes_a_token = decoder_ && given.empty() && arguments.dimensions().empty();
+    decoder_ = Decoder::of(*session_, arguments.dimensions());
+    const bool takes_a_token = decoder_ && given.empty() && !decoder_->has_tokens_sized_by(arguments.dimensions());
     inputs_ = takes_a_token ? decoder_->first_inputs(1) : gather_inputs(*session_, given, arguments.dimensions());
     start = Stopwatch::now();
     run_with_made_up(*session_, inputs_, given.size());

@@ -29,14 +29,20 @@ Input integer_row(const ValueInfo& info, int64_t count, int64_t first, int64_t s
 
 }  // namespace
 
-std::optional<Decoder> Decoder::of(const Session& session) {
+std::optional<Decoder> Decoder::of(const Session& session, const std::map<std::string, int64_t>& sizes) {
+  const auto size_of = [&sizes](const Dimension& dimension) {
+    const auto given = sizes.find(dimension.name);
+    return given != sizes.end() ? given->second : dimension.size;
+  };
   Decoder decoder(session);
   for (const ValueInfo& info : session.inputs()) {
     const std::string present = present_for(info.name);
     if (std::ranges::count(session.outputs(), present, &ValueInfo::name) != 0 && has_rank(info, 4)) {
       const std::vector<Dimension>& shape = info.shape.value();
-      if (!shape[1].size || shape[2].size || !shape[3].size) return std::nullopt;
-      decoder.caches_.push_back({&info, present});
+      const std::optional<int64_t> heads = size_of(shape[1]);
+      const std::optional<int64_t> head_size = size_of(shape[3]);
+      if (!heads || shape[2].size || !head_size) return std::nullopt;
+      decoder.caches_.push_back({&info, present, *heads, *head_size});
       continue;
     }
     if (!has_rank(info, 2) || info.shape.value()[1].size ||
@@ -51,9 +57,13 @@ std::optional<Decoder> Decoder::of(const Session& session) {
   return decoder.ids_ != nullptr && !decoder.caches_.empty() ? std::optional(decoder) : std::nullopt;
 }
 
+bool Decoder::has_tokens_sized_by(const std::map<std::string, int64_t>& sizes) const {
+  const auto is_given = [&sizes](const Dimension& dimension) { return sizes.contains(dimension.name); };
+  return std::ranges::any_of(ids_->shape.value(), is_given) || is_given(caches_.front().past->shape.value()[2]);
+}
+
 Tensor Decoder::empty_cache(const Cache& cache, int64_t capacity) {
-  const std::vector<Dimension>& shape = cache.past->shape.value();
-  Tensor tensor(cache.past->element_type, {1, shape[1].size.value(), capacity, shape[3].size.value()});
+  Tensor tensor(cache.past->element_type, {1, cache.heads, capacity, cache.head_size});
   std::memset(tensor.data(), 0, tensor.byte_size());
   return tensor;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "turnout/session.h"
@@ -10,9 +11,11 @@ namespace turnout::cli {
 /// "present...", and the other inputs are the tokens, and perhaps their mask and their positions.
 class Decoder {
  public:
-  /// The session must outlive it.
-  static std::optional<Decoder> of(const Session& session);
+  /// The session must outlive it. `sizes` has those of named dimensions.
+  static std::optional<Decoder> of(const Session& session, const std::map<std::string, int64_t>& sizes);
 
+  /// Whether those sizes say how many tokens a step has.
+  bool has_tokens_sized_by(const std::map<std::string, int64_t>& sizes) const;
   /// Those of a step with an empty cache.
   std::vector<Input> first_inputs(int64_t tokens) const;
 
@@ -27,6 +30,8 @@ class Decoder {
   struct Cache {
     const ValueInfo* past;
     std::string present;
+    int64_t heads;
+    int64_t head_size;
   };
 
   explicit Decoder(const Session& session) : session_(&session) {}

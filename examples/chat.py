@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 
 import turnout
 from tools.models import UnreachableError, model_path
-from tools.models.llama import PRECISIONS
+from tools.models.llama import PRECISIONS, SMOLLM2_SHAPE
 
 CAPACITY = 4096
 SYSTEM = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n"
@@ -28,7 +28,8 @@ class Conversation:
         self.binding.bind_output("logits")
         # One buffer is both a layer's past and its present, so a token only adds a row to it.
         for past in self.session.get_inputs()[2:]:
-            cache = np.zeros((1, past.shape[1], CAPACITY, past.shape[3]), "f2" if "16" in past.type else "f4")  # type: ignore[arg-type]
+            shape = (1, SMOLLM2_SHAPE.kv_heads, CAPACITY, SMOLLM2_SHAPE.head_size)
+            cache = np.zeros(shape, "f2" if "16" in past.type else "f4")
             value = turnout.OrtValue.ortvalue_from_numpy(cache)
             self.binding.bind_ortvalue_input(past.name, value)
             self.binding.bind_ortvalue_output(past.name.replace("past_key_values", "present"), value)

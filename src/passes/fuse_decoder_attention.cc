@@ -77,11 +77,11 @@ void share_heads_of(Graph& graph, Node& node) {
   op->is_output_packed = attention->output_order == packed;
   op->scale = attention->scale;
   op->blind = attention->zeroes_nan_weights ? GroupedAttention::Blind::ZeroAlsoForNaN : GroupedAttention::Blind::NaN;
-  // MatMul would broadcast a single head, or a batch of one.
+  // MatMul would broadcast a single head.
   const Dims& query = node.input(0)->fact.shape.value();
   const Dims& keys = node.input(1)->fact.shape.value();
   const Edge* mask = node.input(3);
-  if (query[op->is_query_packed ? 2 : 1] != keys[1] || query[0] != keys[0] ||
+  if (query[op->is_query_packed ? 2 : 1] != keys[1] || keys[1] == 1 ||
       key->fact.shape.value()[1] != value->fact.shape.value()[1] || (mask != nullptr && !mask->fact.has_rank(4)))
     return;
   replace_node(graph, node, node.op_type, op, {node.input(0), key, value, node.input(3)});

@@ -5,8 +5,6 @@
 
 #include "ops/common/convert.h"
 #include "ops/inference.h"
-#include "ops/math/cast.h"
-#include "ops/math/matmul.h"
 #include "ops/math/reduction.h"
 #include "ops/nn/normalization.h"
 
@@ -63,20 +61,6 @@ std::optional<int64_t> trailing_axes(const Node& node) {
       node.as<Reduce>()->reduced_axes(rank, axes != nullptr ? axes->fact.data() : nullptr);
   if (!reduced.back() || !std::is_sorted(reduced.begin(), reduced.end())) return std::nullopt;
   return -std::count(reduced.begin(), reduced.end(), true);
-}
-
-bool widens_weights(const Node& node) {
-  // A smaller one stays in the cache as floats too.
-  constexpr int64_t kMinElements = 1 << 16;
-  if (node.as<Cast>() == nullptr || node.output() == nullptr || node.output()->is_graph_output()) return false;
-  const Fact& weights = node.input(0)->fact;
-  const auto multiplies = [&node](const Node* user) {
-    return (user->as<MatMul>() != nullptr || user->as<Gemm>() != nullptr) && user->input(1) == node.output() &&
-           std::ranges::count(user->inputs(), node.output()) == 1;
-  };
-  return weights.constant != nullptr && weights.has_rank(2) && weights.constant->size() >= kMinElements &&
-         (weights.type == DataType::Float16 || weights.type == DataType::BFloat16) &&
-         node.as<Cast>()->to == DataType::Float32 && std::ranges::all_of(node.output()->users(), multiplies);
 }
 
 Edge* insert_node(Graph& graph, Node& before, std::string op_type, OperatorPtr op, std::vector<Edge*> inputs) {

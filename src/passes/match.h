@@ -41,9 +41,6 @@ std::optional<Scaled> as_scaled(const Edge* edge);
 /// The first of the axes that a Reduce or a Softmax works on, counted from the end, if they run to the last one.
 std::optional<int64_t> trailing_axes(const Node& node);
 
-/// Whether the node only casts a large matrix of halves to floats, for products that take it as their second factor.
-bool widens_weights(const Node& node);
-
 /// Adds a node with one new output in front of `before`, and infers that output.
 Edge* insert_node(Graph& graph, Node& before, std::string op_type, OperatorPtr op, std::vector<Edge*> inputs);
 

@@ -13,7 +13,7 @@
 #include "onnx/writer.h"
 #include "ops/graph_builder.h"
 #include "ops/registry.h"
-#include "passes/match.h"
+#include "passes/narrow_weights.h"
 #include "passes/portable_fusion.h"
 
 namespace turnout {
@@ -70,7 +70,7 @@ bool shares_weights(const Node& node) {
 
 /// Runtimes have kernels for fused operators, and could not find them again in their parts.
 bool is_worth_keeping(const Node& node) {
-  if (node.as<FunctionOp>() == nullptr) return widens_weights(node) || shares_weights(node);
+  if (node.as<FunctionOp>() == nullptr) return only_presents_weights(node) || shares_weights(node);
   constexpr std::string_view kStandard[] = {"Attention", "RotaryEmbedding", "SimplifiedLayerNormalization"};
   return node.regions.empty() &&
          (node.spelling->domain == kMicrosoftDomain || std::ranges::count(kStandard, node.op_type) != 0);

@@ -33,6 +33,50 @@ void grouped_attention(Builder& b) {
   for (Edge* output : b.ops(held != 0 ? 3 : 1, "Attention", inputs, settings)) b.output(output);
 }
 
+/// With the heads side by side in each token's row, and a buffer that is longer than what it holds.
+void packed_attention(Builder& b) {
+  const int64_t batch = b.size(2, false);
+  const int64_t groups = b.between(1, 3);
+  const int64_t heads = groups * b.between(1, 4);
+  const int64_t size = b.size(40, false);
+  const int64_t tokens = token_count(b);
+  const int64_t held = tokens + past_length(b);
+  const int64_t capacity = held + b.size(20);
+  const auto fixed = [&b](const Shape& shape) {
+    b.inputs.emplace_back(b.floats(shape));
+    return b.declare(DataType::Float32, {Dim::fresh(), Dim::fresh(), shape[2]});
+  };
+  b.output(b.op("Attention",
+                {fixed({batch, tokens, heads * size}), fixed({batch, capacity, groups * size}),
+                 fixed({batch, capacity, groups * size}), b.chance(0.4) ? b.weight({tokens, held}) : nullptr, nullptr,
+                 nullptr, b.input(make_vector(Ints(batch, held)))},
+                {{"q_num_heads", heads}, {"kv_num_heads", groups}, {"is_causal", b.between(0, 1)}}));
+}
+
+/// As PyTorch spells grouped attention, where MatMul and Add broadcast what has a size of one.
+void repeated_heads(Builder& b) {
+  const int64_t groups = b.between(1, 3);
+  const int64_t repeats = b.between(2, 4);
+  const int64_t size = b.size(20, false);
+  const int64_t tokens = token_count(b);
+  const int64_t keys = 1 + past_length(b);
+  const auto or_one = [&b](int64_t full) { return b.chance(0.3) ? 1 : full; };
+  const auto fixed = [&b](const Shape& shape) {
+    b.inputs.emplace_back(b.floats(shape));
+    return b.declare(DataType::Float32, to_dims(shape));
+  };
+  const auto repeated = [&] {
+    const int64_t batch = or_one(2);
+    Edge* x = b.op("Unsqueeze", {fixed({batch, groups, keys, size}), b.ints({2})});
+    x = b.op("Expand", {x, b.ints({batch, groups, repeats, keys, size})});
+    return b.op("Reshape", {x, b.ints({batch, groups * repeats, keys, size})});
+  };
+  Edge* query = fixed({or_one(2), groups * repeats, or_one(tokens), size});
+  Edge* scores = b.op("MatMul", {query, b.op("Transpose", {repeated()}, {{"perm", Ints{0, 1, 3, 2}}})});
+  scores = b.op("Add", {scores, fixed({or_one(2), or_one(groups * repeats), or_one(tokens), or_one(keys)})});
+  b.output(b.op("MatMul", {b.op("Softmax", {scores}), repeated()}));
+}
+
 void cached_attention(Builder& b) {
   const int64_t batch = b.size(2, false);
   const int64_t groups = b.between(1, 3);
@@ -106,6 +150,21 @@ void half_weights(Builder& b) {
   b.magnitude = 1 + std::sqrt(static_cast<double>(depth));
 }
 
+/// One table serves as the embedding and, transposed, as the output layer.
+void tied_embedding(Builder& b) {
+  const int64_t depth = b.between(30, 70);
+  const int64_t words = (1 << 16) / depth + b.between(1, 70);
+  Edge* narrow = b.op("Cast", {b.weight({words, depth})}, {{"to", b.one_of({10, 16})}});
+  const auto widened = [&b](Edge* x) { return b.op("Cast", {x}, {{"to", 1}}); };
+  Edge* table = widened(narrow);
+  Ints ids(b.size(9, false));
+  for (int64_t& id : ids) id = b.between(-words, words - 1);
+  Edge* matrix = b.chance(0.5) ? b.op("Transpose", {table}) : widened(b.op("Transpose", {narrow}));
+  b.output(b.op("MatMul", {b.op("Gather", {table, b.input(make_vector(ids))}), matrix}));
+  if (b.chance(0.2)) b.output(b.op("ReduceMax", {matrix}));
+  b.magnitude = static_cast<double>(depth);
+}
+
 void gated_mlp(Builder& b) {
   const int64_t depth = b.size(40, false);
   const Shape weights = {depth, b.size(150, false)};
@@ -122,10 +181,13 @@ void gated_mlp(Builder& b) {
 
 std::vector<KernelCase> decoder_cases() {
   return {{"GroupedAttention", "grouped attention", grouped_attention, 60},
+          {"PackedAttention", "grouped attention", packed_attention, 30},
+          {"RepeatedHeads", "grouped attention", repeated_heads, 40},
           {"CachedAttention", "cached attention", cached_attention, 60},
           {"RotaryEmbedding", "rotary embedding", rotary_embedding, 40},
           {"RmsNormalization", "RMS normalization", rms_normalization, 30},
           {"HalfWeights", "half dense", half_weights, 15},
+          {"TiedEmbedding", "half dense", tied_embedding, 20},
           {"GatedMlp", "dense", gated_mlp, 40}};
 }
 

@@ -217,6 +217,31 @@ def test_bench_reports_a_decoders_speed(cli, tmp_path):
     assert "tokens/s" in cli(*arguments).stdout
 
 
+def test_bench_takes_an_open_head_size(cli, tmp_path):
+    source = decoder()
+    for cache in source.graph.input[2:]:
+        size = cache.type.tensor_type.shape.dim[3].dim_value
+        cache.type.tensor_type.shape.dim[3].dim_param = "head"
+    onnx.save(source, tmp_path / "model.onnx")
+    (case,) = json.loads(cli("bench", "model.onnx", "--seconds", "0.02", "--dim", f"head={size}", "--json").stdout)[
+        "cases"
+    ]
+    assert case["tokens_per_second"] > 0
+
+
+@pytest.mark.parametrize("stored", [np.float16, np.int8])
+def test_a_table_is_widened_a_row_at_a_time(stored, tmp_path):
+    table = (floats(5000, 64) * 20).astype(stored)
+    widening = (
+        node("Cast", "table", "wide", to=1) if stored == np.float16 else node("DequantizeLinear", "table one", "wide")
+    )
+    nodes = [widening, node("Gather", "wide ids", "rows")]
+    source = model(nodes, [value("ids", np.int64, [3])], ["rows"], {"table": table, "one": np.float32(1)})
+    launches, (rows,) = kernels_run(source, {"ids": i64([4, -1, 77])}, tmp_path)
+    np.testing.assert_array_equal(rows, table[[4, -1, 77]].astype(np.float32))
+    assert [each["op_name"] for each in launches] == ["Gather", widening.op_type]
+
+
 @pytest.mark.parametrize("precision", ["f16", "q4"])
 def test_weights_stay_narrow_in_memory(real_model, precision):
     path = real_model(f"smollm2_{precision}")

@@ -66,7 +66,7 @@ struct Attention final : FunctionOp {
   }
 
   /// The caller's mask: additive, of rank four, and as long as the keys.
-  Edge* given_mask(GraphBuilder& g, Edge* query, Edge* key) const {
+  Edge* given_mask(GraphBuilder& g, Edge* query, Edge* key, int64_t key_axis = 2) const {
     Edge* mask = g.input(Mask);
     if (mask == nullptr) return nullptr;
     require(GraphBuilder::rank_of(mask) <= 4, ErrorCode::InvalidArgument, "the mask may have at most rank 4");
@@ -79,10 +79,10 @@ struct Attention final : FunctionOp {
       if (provably_differ(shape[axis], 1))
         require_equal(shape[axis], GraphBuilder::shape_of(query)[axis], "the sizes of mask and query");
     }
-    if (is_scalar || shape[3] == GraphBuilder::shape_of(key)[2] || (broadcasts_mask_column && shape[3] == 1))
+    if (is_scalar || shape[3] == GraphBuilder::shape_of(key)[key_axis] || (broadcasts_mask_column && shape[3] == 1))
       return mask;
     Edge* zero = g.integers({0});
-    Edge* missing = g.op("Max", {g.op("Sub", {g.size_of(key, 2), g.size_of(mask, 3)}), zero});
+    Edge* missing = g.op("Max", {g.op("Sub", {g.size_of(key, key_axis), g.size_of(mask, 3)}), zero});
     if (broadcasts_mask_column)
       missing = g.op("Where", {g.op("Equal", {g.size_of(mask, 3), g.integers({1})}), zero, missing});
     return g.op("Pad", {mask, g.concat({zero, missing}, 0), g.real_like(kMaskedOut, query), g.integers({3})});
@@ -136,7 +136,13 @@ struct Attention final : FunctionOp {
     op->softcap = std::max(softcap, 0.0F);
     op->left_window = left_window;
     op->right_window = is_causal ? 0 : right_window;
-    Edge* mask = given_mask(g, query, key);
+    // A cache that TensorScatter has updated is read where it lies.
+    op->is_cache_packed = op->is_query_packed && g.input(PastKey) == nullptr && known_size(key, 1) > 1;
+    if (op->is_cache_packed) {
+      key = g.reshape(g.input(Key), {0, 0, key_heads, known_size(key, 3)});
+      value = g.reshape(g.input(Value), {0, 0, key_heads, known_size(value, 3)});
+    }
+    Edge* mask = given_mask(g, query, key, op->is_cache_packed ? 1 : 2);
     if (op->is_query_packed) query = g.reshape(g.input(Query), {0, 0, heads, depth});
     Edge* result = g.fused(1, op, {query, key, value, mask, g.input(PastKey), g.input(Lengths)}).front();
     return op->is_output_packed ? g.reshape(result, {0, 0, heads * known_size(value, 3)}) : result;

@@ -28,14 +28,20 @@ void Rotary::infer(Inference& node) const {
 void GroupedAttention::infer(Inference& node) const {
   Dims query = node.shape_of_rank(Query, 4);
   if (is_query_packed) std::swap(query[1], query[2]);
-  const Dims key = node.shape_of_rank(Key, 4);
-  const Dim width = node.shape_of_rank(Value, 4)[3];
-  node.set_shape(0, {query[0], query[is_output_packed ? 2 : 1], query[is_output_packed ? 1 : 2], width});
-  require_equal(query[0], key[0], "the batches of queries and keys");
+  Dims key = node.shape_of_rank(Key, 4);
+  Dims value = node.shape_of_rank(Value, 4);
+  for (Dims* cache : {&key, &value}) {
+    if (is_cache_packed) std::swap((*cache)[1], (*cache)[2]);
+  }
+  const Dims bias = node.has_input(Bias) ? node.shape_of_rank(Bias, 4) : Dims{1, 1, 1, 1};
+  const Dims rows = broadcast_shapes(broadcast_shapes({query[0], query[1], query[2]}, {bias[0], bias[1], bias[2]}),
+                                     broadcast_shapes({key[0], 1, 1}, {value[0], 1, 1}));
+  node.set_shape(0, {rows[0], rows[is_output_packed ? 2 : 1], rows[is_output_packed ? 1 : 2], value[3]});
   require_equal(query[3], key[3], "the head sizes of queries and keys");
-  require_shape(node, Value, {key[0], key[1], key[2], width});
-  require_broadcasts_to(node, Bias, {query[0], query[1], query[2], key[2]});
-  require_size(node, Lengths, query[0], "the numbers of lengths and of rows in the batch");
+  require_equal(key[1], value[1], "the numbers of heads of keys and values");
+  require_equal(key[2], value[2], "the numbers of keys and values");
+  require_broadcasts_to(node, Bias, {rows[0], rows[1], rows[2], key[2]});
+  require_size(node, Lengths, rows[0], "the numbers of lengths and of rows in the batch");
 }
 
 void CachedAttention::infer(Inference& node) const {

@@ -24,8 +24,9 @@ struct Rotary final : Operator {
 
 /// Attention in which each head of keys and values, [batch, groups, keys, size], serves a group of the query's heads.
 struct GroupedAttention final : Operator {
-  /// The bias is added to the scores, and broadcasts to them. Of the past only the length counts: it is the position of
-  /// the first query. With lengths, each row of the batch has only so many keys, of which the queries are the last.
+  /// The bias is added to the scores. The batches broadcast, and so do the queries and the bias's rows. Of the past
+  /// only the length counts: it is the position of the first query. With lengths, each row of the batch has only so
+  /// many keys, of which the queries are the last.
   enum Input : size_t { Query, Key, Value, Bias, Past, Lengths };
   /// What a query gives that may see no key.
   enum class Blind { NaN, Zero, ZeroAlsoForNaN };
@@ -34,6 +35,7 @@ struct GroupedAttention final : Operator {
 
   /// Whether they are [batch, length, heads, size], and not [batch, heads, length, size].
   bool is_query_packed = false;
+  bool is_cache_packed = false;
   bool is_output_packed = false;
   float scale = 1;
   float softcap = 0;

@@ -6,7 +6,7 @@
 #include "ops/graph_builder.h"
 #include "ops/math/matmul.h"
 #include "ops/nn/recurrent.h"
-#include "passes/match.h"
+#include "passes/narrow_weights.h"
 #include "providers/cpu/experts/mixture_kernel.h"
 #include "providers/cpu/halves.h"
 #include "providers/cpu/lowering.h"
@@ -108,7 +108,7 @@ std::unique_ptr<Provider> create_provider(const ProviderSettings& settings) {
 
 bool has_fused_kernel(const Node& node) {
   const auto* function = node.as<FunctionOp>();
-  return function != nullptr ? function->has_fused_form(node) : widens_weights(node);
+  return function != nullptr ? function->has_fused_form(node) : only_presents_weights(node);
 }
 
 std::unique_ptr<KernelLibrary> create_kernel_library(int threads, bool allows_winograd) {

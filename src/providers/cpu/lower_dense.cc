@@ -1,12 +1,11 @@
 #include <algorithm>
 
-#include "ops/math/cast.h"
 #include "ops/math/matmul.h"
 #include "ops/tensor/movement.h"
 #include "passes/folding.h"
 #include "passes/lowering/epilogue.h"
 #include "passes/match.h"
-#include "providers/cpu/halves.h"
+#include "passes/narrow_weights.h"
 #include "providers/cpu/lowering.h"
 #include "providers/cpu/matmul.h"
 
@@ -21,23 +20,20 @@ bool fits_product(const Fact& c, const Dims& product) {
   });
 }
 
-/// Takes the halves in the place of their Cast.
-void narrow_weights(Graph& graph, Node& cast) {
-  if (cast.as<Cast>() == nullptr || !cast.input(0)->is_constant() || !is_half(cast.input(0)->fact.type)) return;
-  const auto is_dense = [&cast](const Node* user) {
-    return user->as<Dense>() != nullptr && user->input(0) != cast.output();
-  };
-  if (!cast.output()->is_used()) return;
-  if (cast.output()->is_graph_output() || !std::ranges::all_of(cast.output()->users(), is_dense)) {
-    ConstantFolder().fold(graph, cast);
-    return;
-  }
-  for (Node* user : std::vector(cast.output()->users())) {
-    auto dense = std::make_shared<Dense>(*user->as<Dense>());
-    dense->weight_type = cast.input(0)->fact.type;
-    user->op = std::move(dense);
-    graph.set_input(*user, 1, cast.input(0));
-  }
+/// Takes the stored matrix in the place of its Cast or its Transpose.
+void take_stored_weights(Graph& graph, Node& node) {
+  if (node.as<Dense>() == nullptr) return;
+  Edge* weights = node.input(1);
+  bool is_transposed = node.as<Dense>()->transposed_weights;
+  for (; weights->producer() != nullptr && widens_or_transposes(*weights->producer());
+       weights = weights->producer()->input(0))
+    is_transposed ^= weights->producer()->as<Transpose>() != nullptr;
+  if (weights == node.input(1) || !weights->is_constant()) return;
+  auto dense = std::make_shared<Dense>(*node.as<Dense>());
+  dense->weight_type = weights->fact.type;
+  dense->transposed_weights = is_transposed;
+  node.op = std::move(dense);
+  graph.set_input(node, 1, weights);
 }
 
 void make_dense_of_gemm(Graph& graph, Node& node, const Gemm& gemm) {
@@ -65,7 +61,10 @@ void lower_product(Graph& graph, Node& node) {
 
 void make_dense_layers(Graph& graph) {
   rewrite_nodes(graph, [&graph](Node& node) { lower_product(graph, node); });
-  rewrite_nodes(graph, [&graph](Node& node) { narrow_weights(graph, node); });
+  rewrite_nodes(graph, [&graph](Node& node) { take_stored_weights(graph, node); });
+  rewrite_nodes(graph, [&graph](Node& node) {
+    if (widens_or_transposes(node)) ConstantFolder().fold(graph, node);
+  });
 }
 
 }  // namespace turnout::cpu

@@ -17,6 +17,7 @@
 #include "ops/tensor/slice.h"
 #include "passes/folding.h"
 #include "passes/match.h"
+#include "passes/narrow_weights.h"
 #include "providers/cpu/lowering.h"
 
 namespace turnout::cpu {
@@ -109,7 +110,7 @@ void widen_half_precision(Graph& graph, bool fuse) {
   Widener widener(graph, fuse);
   rewrite_nodes(graph, [&widener](Node& node) { widener.visit(node); });
   rewrite_nodes(graph, [&graph](Node& node) {
-    if (node.as<Cast>() != nullptr && holds_halves(node.input(0)) && !widens_weights(node))
+    if (node.as<Cast>() != nullptr && holds_halves(node.input(0)) && !only_presents_weights(node))
       ConstantFolder().fold(graph, node);
   });
 }

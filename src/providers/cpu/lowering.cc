@@ -1,6 +1,7 @@
 #include "providers/cpu/lowering.h"
 
 #include "passes/fusion.h"
+#include "passes/narrow_weights.h"
 #include "providers/cpu/quantized/lowering.h"
 
 namespace turnout::cpu {
@@ -10,6 +11,7 @@ void lower(Graph& graph, bool fuse) {
     for (const auto& region : node->regions) lower(*region, fuse);
   }
   use_fused_forms(graph);
+  gather_before_widening(graph);
   if (fuse) compute_on_bytes(graph);
   fold_dequantized_weights(graph);
   if (fuse) {

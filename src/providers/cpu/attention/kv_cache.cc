@@ -26,11 +26,13 @@ int rounded_level(float level, float half_range) {
 
 }  // namespace
 
-KvCache::KvCache(const VectorKernels& vector, const Tensor& stored, const Tensor* scale)
+KvCache::KvCache(const VectorKernels& vector, const Tensor& stored, const Tensor* scale, bool is_packed)
     : vector_(vector),
       stored_(stored),
-      groups_(stored.shape()[1]),
-      capacity_(stored.shape()[2]),
+      is_packed_(is_packed),
+      groups_(stored.shape()[is_packed ? 2 : 1]),
+      heads_(stored.shape()[0] * groups_),
+      capacity_(stored.shape()[is_packed ? 1 : 2]),
       size_(stored.shape()[3] * (stored.type() == DataType::UInt8 ? 2 : 1)),
       row_bytes_(stored.shape()[3] * static_cast<int64_t>(element_size(stored.type()))) {
   if (is_float_or_half(stored.type())) return;
@@ -42,12 +44,21 @@ KvCache::KvCache(const VectorKernels& vector, const Tensor& stored, const Tensor
 }
 
 std::span<const std::byte> KvCache::bytes(int64_t head, int64_t first, int64_t count) const {
+  if (is_packed_) return {};
+  head %= heads_;
   count = std::clamp<int64_t>(capacity_ - first, 0, count);
   return {stored_.data<std::byte>() + (head * capacity_ + std::min(first, capacity_)) * row_bytes_,
           static_cast<size_t>(count * row_bytes_)};
 }
 
 const float* KvCache::read(int64_t head, int64_t first, int64_t count, float* buffer) const {
+  head %= heads_;
+  if (is_packed_) {
+    const int64_t start = (head / groups_ * capacity_ + first) * groups_ + head % groups_;
+    for (int64_t i = 0; i < count; ++i)
+      load_floats(vector_, stored_, (start + i * groups_) * size_, size_, buffer + i * size_);
+    return buffer;
+  }
   if (scales_.empty()) return as_floats(vector_, stored_, (head * capacity_ + first) * size_, count * size_, buffer);
   const auto* codes = reinterpret_cast<const uint8_t*>(bytes(head, first, count).data());
   if (stored_.type() == DataType::Int8) {

@@ -11,13 +11,14 @@ namespace turnout::cpu {
 class KvCache {
  public:
   /// `scale` has one element, or one for each channel of each group. It counts only where the cache is quantised.
-  KvCache(const VectorKernels& vector, const Tensor& stored, const Tensor* scale = nullptr);
+  /// A packed cache is [batch, capacity, groups, size], of floats or halves, and is only read.
+  KvCache(const VectorKernels& vector, const Tensor& stored, const Tensor* scale = nullptr, bool is_packed = false);
 
   int64_t groups() const { return groups_; }
   int64_t capacity() const { return capacity_; }
   int64_t size() const { return size_; }
 
-  // A `head` counts through the batch and the groups.
+  // A `head` counts through the batch and the groups. A batch of one serves every row.
 
   /// As stored. It ends with the head, so that what lies ahead can be asked for without a check.
   std::span<const std::byte> bytes(int64_t head, int64_t first, int64_t count) const;
@@ -31,7 +32,9 @@ class KvCache {
 
   const VectorKernels& vector_;
   const Tensor& stored_;
+  bool is_packed_;
   int64_t groups_;
+  int64_t heads_;
   int64_t capacity_;
   int64_t size_;
   int64_t row_bytes_;
