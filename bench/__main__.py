@@ -25,7 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-s", "--seconds", type=float, default=1.5, help="for each runtime on each row")
     parser.add_argument("--rounds", type=int, default=6, help="turns that those seconds are divided into")
     parser.add_argument("--only", nargs="+", choices=PARTS, help="default: all, or speed if workloads are named")
-    parser.add_argument("--decoders", nargs="+", choices=decoders.MODELS, default=decoders.MODELS, help="default: all")
+    parser.add_argument("--decoders", nargs="+", choices=decoders.MODELS, default=decoders.STANDARD)
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the speeds in")
     parser.add_argument("--fma-peak", type=Path, default=Path("build/bin/fma_peak"), help="the built fma_peak program")
     arguments = parser.parse_args()

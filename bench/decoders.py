@@ -18,6 +18,7 @@ from tools.models import model_path
 from tools.models.llama import PRECISIONS
 
 MODELS = [f"{family}_{precision}" for family in ("smollm2", "half_billion") for precision in PRECISIONS]
+STANDARD = [name for name in MODELS if not name.endswith("q4f16")]
 CAPACITY = 4096
 # title -> the tokens in the cache, and those in the step
 STEPS = {"token at 256": (256, 1), "token at 3,500": (3500, 1), "prompt of 512": (0, 512)}
@@ -33,6 +34,7 @@ class Generator:
 
     def __init__(self, runtime: str, path: Path, threads: int) -> None:
         module = runtimes.import_runtime(runtime)
+        random = np.random.default_rng(0)
         self.bare_bytes = peak_bytes()
         options = module.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 3
@@ -40,7 +42,6 @@ class Generator:
         self.binding = self.session.io_binding()
         self.binding.bind_output("logits")
         self.caches = []
-        random = np.random.default_rng(0)
         for past in self.session.get_inputs()[2:]:
             cache = random.random((1, past.shape[1], CAPACITY, past.shape[3]), np.float32) - np.float32(0.5)
             self.caches.append(cache.astype(np.float16) if "16" in past.type else cache)
@@ -56,17 +57,19 @@ class Generator:
         return self.binding.get_outputs()[0].numpy()
 
 
-def _take_turn(held: int, tokens: int, seconds: float) -> tuple[list[float], Any]:
-    """The times of the steps, and the first one's logits. One token follows another, so each step has a new length."""
+def _logits(held: int, tokens: int) -> Any:
+    return Generator.current.step(held, tokens).astype(np.float64)
+
+
+def _take_turn(held: int, tokens: int, seconds: float) -> list[float]:
+    """The times of the steps. One token follows another, so each step has a new length."""
     times: list[float] = []
-    first = None
     while not times or (tokens == 1 and sum(times) < seconds and len(times) < 32):
         begin = time.perf_counter()
-        logits = Generator.current.step(held + len(times), tokens)
+        Generator.current.step(held + len(times), tokens)
         times.append(time.perf_counter() - begin)
-        first = logits.astype(np.float64) if first is None else first
     wait_until_idle()
-    return times, first
+    return times
 
 
 def _memory() -> tuple[int, int]:
@@ -93,28 +96,28 @@ def measure(name: str, threads: int, seconds: float, bandwidth: float) -> bool:
             runtime: stack.enter_context(ProcessPoolExecutor(1, context, Generator, (runtime, path, threads)))
             for runtime in ("turnout", "onnxruntime")
         }
+        # Before any turn, while both caches hold the same. The prompt goes first, and fills their beginning.
+        errors = {}
+        for title, step in reversed(STEPS.items()):
+            ours, theirs = (worker.submit(_logits, *step).result() for worker in workers.values())
+            errors[title] = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
         for title, (held, tokens) in STEPS.items():
             times: dict[str, list[float]] = {runtime: [] for runtime in workers}
             # The first step binds shapes, and wakes the process.
             for worker in workers.values():
                 worker.submit(_take_turn, held + 64, 1, 0).result()
             for turn in range(ROUNDS):
-                logits = []
                 for runtime, worker in workers.items():
-                    taken, first = worker.submit(_take_turn, held, tokens, seconds / ROUNDS).result()
-                    times[runtime] += taken
-                    logits.append(first)
-                if turn == 0:
-                    error = np.linalg.norm(logits[0] - logits[1]) / np.linalg.norm(logits[1])
+                    times[runtime] += worker.submit(_take_turn, held, tokens, seconds / ROUNDS).result()
                 # It must fill its cache anew for each turn, which takes minutes, so it has one: between the others'.
                 if turn == ROUNDS // 2 and precision.startswith("q4"):
                     times["llama.cpp"] = llama_cpp.seconds(family, threads, held, tokens)
-            agrees &= bool(error < TOLERANCES[precision])
+            agrees &= bool(errors[title] < TOLERANCES[precision])
             own, *peers = map(statistics.median, times.values())
             peak, cache = workers["turnout"].submit(_memory).result()
             share = f"{traffic(path, cache, held) / own / bandwidth:.0%}" if tokens == 1 else ""
             ratios = [f"{peer / own:.2f}" for peer in peers] + [""] * (2 - len(peers))
-            cells = [name, str(threads), title, f"{tokens / own:.1f}", *ratios, share, f"{error:.0e}"]
+            cells = [name, str(threads), title, f"{tokens / own:.1f}", *ratios, share, f"{errors[title]:.0e}"]
             print(f"| {' | '.join(cells)} |", flush=True)
         weights = sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))
         beside = workers["onnxruntime"].submit(_memory).result()[0]

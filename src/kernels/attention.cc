@@ -13,22 +13,29 @@ HWY_BEFORE_NAMESPACE();
 namespace turnout::HWY_NAMESPACE {
 namespace {
 
-/// Fetches a range into L2 in even shares, one at each of a known number of steps.
+/// Fetches a range in even shares, one at each of a known number of steps. Its four quarters advance together, which
+/// memory serves faster than one stream.
 class Fetcher {
  public:
   Fetcher(std::span<const std::byte> range, int64_t steps)
       : next_(range.data()),
-        end_(next_ + range.size()),
-        lines_(std::ssize(range) / 64 / std::max<int64_t>(1, steps) + 1) {}
+        quarter_(std::ssize(range) / 4),
+        end_(next_ + quarter_),
+        stride_(std::max<int64_t>(1, (quarter_ + steps - 1) / std::max<int64_t>(1, steps))) {}
 
   HWY_INLINE void step() {
-    for (int64_t line = 0; line < lines_ && next_ < end_; ++line, next_ += 64) __builtin_prefetch(next_, 0, 2);
+    for (credit_ += stride_; credit_ > 0 && next_ < end_; credit_ -= 64, next_ += 64) {
+      TURNOUT_UNROLL for (int part = 0; part < 4; ++part) __builtin_prefetch(next_ + part * quarter_, 0, 2);
+    }
   }
 
  private:
   const std::byte* next_;
+  int64_t quarter_;
   const std::byte* end_;
-  int64_t lines_;
+  /// In bytes of each quarter.
+  int64_t stride_;
+  int64_t credit_ = 0;
 };
 
 /// Lane i of the result is the sum of the lanes of sums[i]. It takes three operations for each, where one by one would

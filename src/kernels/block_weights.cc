@@ -16,8 +16,8 @@ namespace {
 
 template <int kVectors>
 HWY_INLINE void fetch_later_block(const BlockPanel& panel, int64_t at) {
-  fetch_ahead<kVectors * kLanes * 4>(panel.scales + at, 1024);
-  if (panel.zero_point_stride != 0) fetch_ahead<kVectors * kLanes * 4>(panel.zero_points + at, 1024);
+  fetch_ahead<kVectors * kLanes * 4>(panel.scales + at);
+  if (panel.zero_point_stride != 0) fetch_ahead<kVectors * kLanes * 4>(panel.zero_points + at);
 }
 
 template <int kBits>
@@ -28,7 +28,7 @@ HWY_INLINE void expand_words(const BlockPanel panel, int64_t first, int64_t dept
   for (int64_t k = first; k < first + depth; k += kPerWord, target += kPerWord * width) {
     for (int64_t column = 0; column < width; column += kLanes) {
       const float* source = panel.words + k / kPerWord * width + column;
-      fetch_ahead<1>(source);
+      fetch_stream<1>(source);
       const Words words = as_words(load(source));
       const Vector scale = load(panel.scales + (k >> block_shift) * width + column);
       const Vector zero_point = load(panel.zero_points + (k >> block_shift) * panel.zero_point_stride + column);
@@ -58,7 +58,7 @@ void multiply_block_columns(const BlockRowProduct& product, int64_t column) {
     Vector sums[kVectors][2];
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v][0] = sums[v][1] = zero();
     for (const float* end = a + b.block_size; a != end; a += kPerWord, words += width) {
-      fetch_ahead<kVectors * kLanes * 4>(words);
+      fetch_stream<kVectors * kLanes * 4>(words);
       TURNOUT_UNROLL for (int i = 0; i < kPerWord; ++i) {
         const Words mask = splat_word(((1 << kBits) - 1) << BlockRowProduct::place_of(i, kBits));
         TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -137,7 +137,10 @@ HWY_NOINLINE void multiply_block_tile(const BlockPanelProduct& product, int64_t 
       TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = splat_word(0);
     }
     for (const int8_t* end = a + group_size; a != end; words += width) {
-      fetch_ahead<kVectors * kLanes * 4>(words);
+      if constexpr (kRows == 1 && kVectors == kPanelVectors)
+        fetch_stream<kVectors * kLanes * 4>(words);
+      else
+        fetch_ahead<kVectors * kLanes * 4>(words + 768);
       TURNOUT_UNROLL for (int shift = 0; shift < 8; shift += kBits, a += 4) {
         Words codes[kVectors];
         TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) {

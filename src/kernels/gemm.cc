@@ -118,6 +118,7 @@ HWY_NOINLINE void multiply_row(PanelProduct product) {
     for (int64_t k = segment.offset; k != segment.offset + segment.length; ++k, b += kWidth) {
       const Vector factor = splat(a[k]);
       TURNOUT_UNROLL for (int p = 0; p < kPanelsAtOnce; ++p) {
+        fetch_ahead<kWidth * 4>(b + p * product.panel_stride);
         TURNOUT_UNROLL for (int v = 0; v < kPanelVectors; ++v) sums[p][v] =
             hn::MulAdd(factor, load(b + p * product.panel_stride + v * kLanes), sums[p][v]);
       }

@@ -35,7 +35,7 @@ template <typename Half>
 void widen_halves(const uint16_t* x, int64_t count, float* y) {
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
-    fetch_ahead<1>(x + i);
+    fetch_stream<1>(x + i);
     store(load_halves<Half>(x + i), y + i);
   }
   for (; i < count; ++i) y[i] = Half{x[i]}.value();
@@ -71,7 +71,7 @@ void multiply_half_columns(const HalfRowProduct& product, int64_t column) {
       product.bias != nullptr ? load(product.bias + column + v * kLanes) : zero();
   const uint16_t* b = product.panel + column;
   for (int64_t k = 0; k < product.depth; ++k, b += width) {
-    fetch_ahead<kVectors * kLanes * 2>(b);
+    fetch_stream<kVectors * kLanes * 2>(b);
     const Vector factor = splat(product.a[k]);
     TURNOUT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] =
         hn::MulAdd(factor, load_halves<Half>(b + v * kLanes), sums[v]);

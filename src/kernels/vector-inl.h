@@ -38,11 +38,25 @@ HWY_INLINE float max_of_lanes(Vector values) { return hn::GetLane(hn::MaxOfLanes
 
 constexpr int64_t padded_width(int64_t columns) { return (columns + kLanes - 1) / kLanes * kLanes; }
 
-/// For weights that are read once from memory, faster than the hardware's own prefetcher follows.
+/// For a slow stream beside the main one.
 template <int64_t kBytes>
-HWY_INLINE void fetch_ahead(const void* now, int64_t distance = 4096) {
+HWY_INLINE void fetch_ahead(const void* now) {
   TURNOUT_UNROLL for (int64_t offset = 0; offset < kBytes; offset += 64)
-      __builtin_prefetch(static_cast<const char*>(now) + distance + offset, 0, 2);
+      __builtin_prefetch(static_cast<const char*>(now) + 1024 + offset);
+}
+
+/// For weights that are read once from memory, in steps of kBytes. The hardware follows each page by itself, and a core
+/// fetches a third more from four pages at once than from one. So this works on a different quarter of each of the next
+/// four pages.
+template <int64_t kBytes>
+HWY_INLINE void fetch_stream(const void* now) {
+  constexpr int64_t kPage = 4096;
+  TURNOUT_UNROLL for (int64_t offset = 0; offset < kBytes; offset += 64) {
+    const auto place = static_cast<int64_t>((reinterpret_cast<uintptr_t>(now) + (kBytes < 256 ? offset : 0)) % kPage);
+    const int64_t quarter = (kBytes < 256 ? place : offset) / 64 % 4;
+    const char* page = static_cast<const char*>(now) + (kBytes < 256 ? offset : 0) - place;
+    __builtin_prefetch(page + (4 - quarter) * kPage + quarter * kPage / 4 + place / 256 * 64);
+  }
 }
 
 /// Reads `count` floats and no more. The other lanes are zero.

@@ -237,7 +237,7 @@ def test_a_table_is_widened_a_row_at_a_time(stored, tmp_path):
     )
     nodes = [widening, node("Gather", "wide ids", "rows")]
     source = model(nodes, [value("ids", np.int64, [3])], ["rows"], {"table": table, "one": np.float32(1)})
-    launches, (rows,) = kernels_run(source, {"ids": i64([4, -1, 77])}, tmp_path)
+    launches, (rows,) = kernels_run(source.SerializeToString(), {"ids": i64([4, -1, 77])}, tmp_path)
     np.testing.assert_array_equal(rows, table[[4, -1, 77]].astype(np.float32))
     assert [each["op_name"] for each in launches] == ["Gather", widening.op_type]
 

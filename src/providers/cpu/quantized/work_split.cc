@@ -14,8 +14,11 @@ void run_in_parts(ThreadPool& pool, int64_t products, int64_t rows, int64_t pane
   constexpr double kMaxTasksPerThread = 6;
   const int64_t threads = pool.threads();
   const double time = static_cast<double>(products * std::max(rows, kMinRows)) * row_cost;
-  const auto wanted = static_cast<int64_t>(
-      threads == 1 ? 1 : std::min(time / kMinTaskTime, static_cast<double>(threads) * kMaxTasksPerThread));
+  // One row streams its weights, and a stream takes some pages to reach its speed.
+  constexpr double kMinStreamTime = 60000;
+  const auto all = static_cast<double>(threads);
+  const double most = std::clamp(rows == 1 ? time / kMinStreamTime : time, all, all * kMaxTasksPerThread);
+  const auto wanted = static_cast<int64_t>(threads == 1 ? 1 : std::min(time / kMinTaskTime, most));
 
   int64_t row_blocks = divide_up(rows, ProductPart::kMaxRows);
   int64_t panel_groups = 1;
