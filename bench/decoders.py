@@ -23,7 +23,7 @@ CAPACITY = 4096
 # title -> the tokens in the cache, and those in the step
 STEPS = {"token at 256": (256, 1), "token at 3,500": (3500, 1), "prompt of 512": (0, 512)}
 # The relative error in the logits that rounding explains: of halves, or of activations to 8 bits in every layer.
-TOLERANCES = {"f32": 1e-4, "f16": 2e-2, "q4": 0.1, "q4f16": 0.1}
+TOLERANCES = {"f32": 1e-4, "f16": 1e-2, "q4": 5e-2, "q4f16": 5e-2}
 ROUNDS = 3
 
 
@@ -34,7 +34,6 @@ class Generator:
 
     def __init__(self, runtime: str, path: Path, threads: int) -> None:
         module = runtimes.import_runtime(runtime)
-        random = np.random.default_rng(0)
         self.bare_bytes = peak_bytes()
         options = module.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 3
@@ -43,8 +42,8 @@ class Generator:
         self.binding.bind_output("logits")
         self.caches = []
         for past in self.session.get_inputs()[2:]:
-            cache = random.random((1, past.shape[1], CAPACITY, past.shape[3]), np.float32) - np.float32(0.5)
-            self.caches.append(cache.astype(np.float16) if "16" in past.type else cache)
+            shape = (1, past.shape[1], CAPACITY, past.shape[3])
+            self.caches.append(np.zeros(shape, np.float16 if "16" in past.type else np.float32))
             value = module.OrtValue.ortvalue_from_numpy(self.caches[-1])
             self.binding.bind_ortvalue_input(past.name, value)
             self.binding.bind_ortvalue_output(past.name.replace("past_key_values", "present"), value)
@@ -58,7 +57,12 @@ class Generator:
 
 
 def _logits(held: int, tokens: int) -> Any:
-    return Generator.current.step(held, tokens).astype(np.float64)
+    logits = Generator.current.step(held, tokens).astype(np.float64)
+    # The prompt's rows stand in for a longer conversation's. With random ones, a trained model magnifies rounding.
+    for cache in Generator.current.caches if held == 0 else []:
+        for first in range(tokens, CAPACITY, tokens):
+            cache[:, :, first : first + tokens] = cache[:, :, :tokens]
+    return logits
 
 
 def _take_turn(held: int, tokens: int, seconds: float) -> list[float]:
@@ -87,7 +91,7 @@ def traffic(path: Path, cache_bytes: int, held: int) -> float:
     return float(sum(sizes)) + cache_bytes * held / CAPACITY
 
 
-def measure(name: str, threads: int, seconds: float, bandwidth: float) -> bool:
+def measure(name: str, threads: int, seconds: float, programs: Path) -> bool:
     """Prints a row for each kind of step. Returns whether the logits agreed."""
     path, (family, _, precision) = model_path(name), name.rpartition("_")
     context, agrees = multiprocessing.get_context("spawn"), True
@@ -96,7 +100,7 @@ def measure(name: str, threads: int, seconds: float, bandwidth: float) -> bool:
             runtime: stack.enter_context(ProcessPoolExecutor(1, context, Generator, (runtime, path, threads)))
             for runtime in ("turnout", "onnxruntime")
         }
-        # Before any turn, while both caches hold the same. The prompt goes first, and fills their beginning.
+        # Before any turn, while both caches hold the same. The prompt goes first, and fills them.
         errors = {}
         for title, step in reversed(STEPS.items()):
             ours, theirs = (worker.submit(_logits, *step).result() for worker in workers.values())
@@ -106,7 +110,13 @@ def measure(name: str, threads: int, seconds: float, bandwidth: float) -> bool:
             # The first step binds shapes, and wakes the process.
             for worker in workers.values():
                 worker.submit(_take_turn, held + 64, 1, 0).result()
+            bandwidth = 0.0
             for turn in range(ROUNDS):
+                # It drifts with the machine's neighbours, so it takes turns too.
+                if tokens == 1:
+                    bandwidth = max(
+                        bandwidth, float(subprocess.check_output([programs / "read_bandwidth", str(threads)]))
+                    )
                 for runtime, worker in workers.items():
                     times[runtime] += worker.submit(_take_turn, held, tokens, seconds / ROUNDS).result()
                 # It must fill its cache anew for each turn, which takes minutes, so it has one: between the others'.
@@ -115,7 +125,11 @@ def measure(name: str, threads: int, seconds: float, bandwidth: float) -> bool:
             agrees &= bool(errors[title] < TOLERANCES[precision])
             own, *peers = map(statistics.median, times.values())
             peak, cache = workers["turnout"].submit(_memory).result()
-            share = f"{traffic(path, cache, held) / own / bandwidth:.0%}" if tokens == 1 else ""
+            share = (
+                f"{traffic(path, cache, held) / own / bandwidth:.0%} of {bandwidth / 1e9:.0f} GB/s"
+                if tokens == 1
+                else ""
+            )
             ratios = [f"{peer / own:.2f}" for peer in peers] + [""] * (2 - len(peers))
             cells = [name, str(threads), title, f"{tokens / own:.1f}", *ratios, share, f"{errors[title]:.0e}"]
             print(f"| {' | '.join(cells)} |", flush=True)
@@ -129,9 +143,7 @@ def measure(name: str, threads: int, seconds: float, bandwidth: float) -> bool:
 def report(names: Sequence[str], thread_counts: Sequence[int], seconds: float, programs: Path) -> bool:
     agreements = []
     for threads in thread_counts:
-        bandwidth = float(subprocess.check_output([programs / "read_bandwidth", str(threads)]))
-        print(f"\nMemory gives {threads} thread{'s' * (threads > 1)} {bandwidth / 1e9:.1f} GB/s\n")
-        print("| Model | Threads | Step | Tokens/s | To onnxruntime | To llama.cpp | Of the bandwidth | Error |")
+        print("\n| Model | Threads | Step | Tokens/s | To onnxruntime | To llama.cpp | Of the bandwidth | Error |")
         print("| --- | ---: | --- | ---: | ---: | ---: | ---: | ---: |")
-        agreements += [measure(name, threads, seconds, bandwidth) for name in names]
+        agreements += [measure(name, threads, seconds, programs) for name in names]
     return all(agreements)

@@ -21,7 +21,7 @@ int64_t read_lines(const char* start, int64_t bytes, int64_t streams, int64_t ah
   const int64_t length = bytes / streams / kLine * kLine;
   for (int64_t at = 0; at < length; at += kLine) {
     for (const char* line = start + at; line < start + streams * length; line += length) {
-      if (ahead != 0) __builtin_prefetch(line + ahead, 0, 2);
+      if (ahead != 0) __builtin_prefetch(line + ahead);
       sum += *line;
     }
   }
@@ -37,8 +37,8 @@ int main(int argc, char** argv) {
   turnout::ThreadPool pool(threads);
   std::atomic<int64_t> sum = 0;
   double best = 0;
-  for (const int64_t streams : {1, 3, 7}) {
-    for (const int64_t ahead : {0, 2048, 8192}) {
+  for (const int64_t streams : {1, 7}) {
+    for (const int64_t ahead : {0, 1024, 2048}) {
       const auto start = std::chrono::steady_clock::now();
       pool.run(threads, [&](int64_t part) {
         sum += read_lines(static_cast<const char*>(memory.get()) + kBytes / threads * part, kBytes / threads, streams,
