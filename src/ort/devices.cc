@@ -26,7 +26,8 @@ std::vector<EpDevice> ep_devices() {
       if (!names_the_cpu(entry.provider)) entry.provider.options["device_id"] = std::to_string(device.id);
     }
   }
-  std::ranges::stable_partition(entries, names_the_cpu, &EpDevice::provider);
+  std::stable_partition(entries.begin(), entries.end(),
+                        [](const EpDevice& each) { return names_the_cpu(each.provider); });
   return entries;
 }
 

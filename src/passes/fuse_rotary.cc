@@ -14,7 +14,7 @@ std::optional<int64_t> only_element(const Edge* edge, std::optional<int64_t> abs
   return data != nullptr && data->size() == 1 ? std::optional(to_integers(*data).front()) : std::nullopt;
 }
 
-bool is_last_axis(std::optional<int64_t> axis) { return axis == 3 || axis == -1; }
+bool is_last_axis(std::optional<int64_t> axis) { return axis && (*axis == 3 || *axis == -1); }
 
 /// Whether `part` is the half of the last axis of `x` that starts at `first`.
 bool is_half_of(const Edge* part, const Edge* x, int64_t first, int64_t pairs) {
