@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from bench.runtimes import EXACT_PEER
 from bench.worker import RefusedError, Worker
 from bench.workloads import Workload
-from tools.models import samples
 from tools.models.inputs import relative_error
 
 
@@ -70,12 +68,12 @@ def measure(workload: Workload, runtimes: list[str], threads: int, seconds: floa
         judges = [EXACT_PEER]
         workers[EXACT_PEER] = Worker(EXACT_PEER, workload, threads)
         workers[EXACT_PEER].close()
-    errors = {name: difference(workload, workers[ours].start.outputs, workers[name].start.outputs) for name in judges}
+    outputs = {name: workers[name].start.outputs[workload.first_compared :] for name in (ours, *judges)}
+    errors = {name: difference(outputs[ours], outputs[name]) for name in judges}
     return Result(workload, threads, times, errors)
 
 
-def difference(workload: Workload, ours: Sequence[NDArray[Any]], theirs: Sequence[NDArray[Any]]) -> float:
-    view = samples.spectrum if workload.is_speech else np.asarray
-    errors = [relative_error(view(a), view(b)) for a, b in zip(ours, theirs, strict=True)]
+def difference(ours: Sequence[NDArray[Any]], theirs: Sequence[NDArray[Any]]) -> float:
+    errors = [relative_error(a, b) for a, b in zip(ours, theirs, strict=True)]
     # max() would drop a NaN.
     return max(error if error >= 0 else float("inf") for error in errors)

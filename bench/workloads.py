@@ -33,7 +33,7 @@ SPECIAL_FEEDS: dict[str, Callable[[int, int], inputs.Feeds]] = {
     "whisper_decoder": lambda batch, length: decoding_step(batch, length, 4, 6, states=1500),
     "detr": lambda batch, _: {"image": samples.photos(427, 640)[:batch]},
     "piper": lambda *_: samples.piper_feeds(),
-    "kokoro": lambda *_: samples.kokoro_feeds(),
+    "kokoro_steady": lambda *_: samples.kokoro_feeds(),
     "magika": lambda batch, _: {"bytes": np.random.default_rng(0).integers(0, 257, (batch, 2048), np.int32)},
     "rapidocr_det": lambda batch, _: {"x": inputs.print_like(batch, 480, 640)},
     "rapidocr_rec": lambda batch, _: {"x": inputs.print_like(batch, 48, 320)},
@@ -55,8 +55,7 @@ class Workload:
     # The peers cut corners on it: without VNNI their integer sums saturate, and OpenVINO rounds activations unasked. So
     # the first runtime is held against onnxruntime with exact sums, which is not timed.
     is_quantized: bool = False
-    # Rounding decides the phases of its sound, so the magnitudes of its spectrum are compared.
-    is_speech: bool = False
+    first_compared: int = 0  # among the outputs
 
     @property
     def name(self) -> str:
@@ -95,14 +94,15 @@ OTHERS = (
     Workload("whisper_encoder"),
     Workload("whisper_decoder", 1, 32),
     *map(Workload, ("vit", "detr", "piper", "magika", "rapidocr_det", "rapidocr_rec")),
-    Workload("kokoro", tolerance=0.15, is_speech=True),
+    Workload("kokoro_steady", tolerance=0.02),
     Workload("minilm_optimized", 1, 128),
     *(Workload(name, batch) for name in derived.PIPELINES for batch in (1, 256)),
 )
 # Where activations are rounded, a last bit decides to which level, and later layers spread that.
 QUANTIZED = (
     Workload("minilm_int8", 1, 128, 0.06, is_quantized=True),
-    Workload("bert_base_int8", 1, 128, 0.15, is_quantized=True),
+    # Fusion alone moves onnxruntime's hidden states by 0.18, so only the pooled output is compared.
+    Workload("bert_base_int8", 1, 128, 0.15, is_quantized=True, first_compared=1),
     Workload("minilm_q4", 1, 128, is_quantized=True),
     Workload("minilm_q4_int8", 1, 128, 0.03, is_quantized=True),
     Workload("minilm_fp16", 1, 128, tolerance=5e-3),

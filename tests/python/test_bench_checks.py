@@ -13,6 +13,6 @@ WORKLOADS = [workload for group in workloads.GROUPS.values() for workload in gro
 def test_silence_and_noise_are_not_the_answer(workload):
     answer = inputs.voice(1, 16000, 16000)
     noise = np.random.default_rng(0).normal(0, answer.std(), answer.shape)
-    assert speed.difference(workload, [answer.copy()], [answer]) <= workload.tolerance
+    assert speed.difference([answer.copy()], [answer]) <= workload.tolerance
     for wrong in (0 * answer, noise, 0.8 * answer, answer + noise / 4, np.nan * answer, answer[:, :8000]):
-        assert speed.difference(workload, [wrong], [answer]) > workload.tolerance
+        assert speed.difference([wrong], [answer]) > workload.tolerance

@@ -30,7 +30,7 @@ FROM_WEIGHTS: dict[str, Callable[[Path], None]] = {
     **{f"smollm2_{kind}": functools.partial(write_smollm2, precision=kind) for kind in PRECISIONS},
     **{f"half_billion_{kind}": functools.partial(write_half_billion, precision=kind) for kind in PRECISIONS},
 }
-DERIVED_MODELS = ("minilm_optimized", *PIPELINES, *WRITTEN, *FROM_WEIGHTS)
+DERIVED_MODELS = ("minilm_optimized", "kokoro_steady", *PIPELINES, *WRITTEN, *FROM_WEIGHTS)
 
 
 def dataset(name: str) -> tuple[Feeds, Any]:
@@ -51,7 +51,7 @@ def derive(name: str) -> Path:
         with staging() as folder:
             FROM_WEIGHTS[name](folder / cached_path(name).name)
     if not cached_path(name).exists():
-        model = _train(name) if name in PIPELINES else _parse(name) if name in WRITTEN else _optimize()
+        model = _train(name) if name in PIPELINES else _parse(name) if name in WRITTEN else _edit(name)
         with staging() as folder:
             onnx.save(model, folder / cached_path(name).name)
     return cached_path(name)
@@ -59,6 +59,23 @@ def derive(name: str) -> Path:
 
 def _parse(name: str) -> Any:
     return onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]>' + WRITTEN[name])
+
+
+def _edit(name: str) -> Any:
+    return _steady_kokoro() if name == "kokoro_steady" else _optimize()
+
+
+def _steady_kokoro() -> Any:
+    """Kokoro takes the phases of nearly silent frequencies, which rounding decides, so no two runtimes agree on its
+    sound. This one still computes them, and multiplies them by zero."""
+    model = onnx.load(fetch_from_hub("kokoro"))
+    place, join = next(
+        each for each in enumerate(model.graph.node) if each[1].name == "/decoder/decoder/generator/Concat_3"
+    )
+    model.graph.initializer.append(onnx.helper.make_tensor("no_phase", onnx.TensorProto.FLOAT, [], [0]))
+    phases, join.input[1] = join.input[1], "steady_phases"
+    model.graph.node.insert(place, onnx.helper.make_node("Mul", [phases, "no_phase"], ["steady_phases"]))
+    return model
 
 
 def _optimize() -> Any:

@@ -108,7 +108,11 @@ void GemmPlan::split_work() {
   const double work =
       static_cast<double>(shape_.batch * std::max(rows, kMinBlock)) * static_cast<double>(layout_.size());
   const int64_t threads = machine_->pool->threads();
-  const auto wanted = static_cast<int64_t>(std::min(work / kMinTask, static_cast<double>(threads * kTasksPerThread)));
+  // One row reads several panels at once, so its tasks must be long enough to have them.
+  const int64_t most = rows == 1 && shape_.batch == 1 ? std::clamp(layout_.panels() / (int64_t{4} * kPanelsAtOnce),
+                                                                   threads, threads * kTasksPerThread)
+                                                      : threads * kTasksPerThread;
+  const auto wanted = static_cast<int64_t>(std::min(work / kMinTask, static_cast<double>(most)));
   is_parallel_ = threads > 1 && wanted > 1;
   if (!is_parallel_) return;
   const auto tasks = [this] { return shape_.batch * row_blocks_ * panel_groups_; };
