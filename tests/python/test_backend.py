@@ -43,7 +43,8 @@ DISPUTED = {
     # They store the noise of a transform in floats, 2e-7, where the result is 0.
     "test_dft_inverse": run_reference_on_doubles,
     "test_dft_inverse_opset19": run_reference_on_doubles,
-    # It carries NumPy's own float16 roundings, and lies two units in the last place from Turnout's result.
+    # They carry NumPy's own float16 roundings, and lie two units in the last place from the reference implementations'.
+    "test_attention_4d_causal_fp16": run_peer,
     "test_attention_4d_causal_fp16_expanded": run_peer,
     # Before opset 29 the expanded graph rounds 1 + x to 1, so it cannot give the stored log(1 + x).
     **{name: run_reference for name in CASES if re.search("small_log_probability.*_expanded(_ver18)?$", name)},
@@ -152,7 +153,7 @@ def test_disputed(name, level):
     is_mended = "small_log_probability" in name and level == "ORT_ENABLE_ALL"
     check(CASES[name], level, None if is_mended else DISPUTED[name])
     with pytest.raises(AssertionError, match="Not equal to tolerance"):
-        check(CASES[name], "ORT_DISABLE_ALL")
+        check(CASES[name], "ORT_DISABLE_ALL", providers=[("cpu", {"plain": 1})])
 
 
 @pytest.mark.parametrize("name", sorted(UNSUPPORTED))

@@ -1,5 +1,6 @@
 """turnout bench, and what all the commands share."""
 
+import contextlib
 import csv
 import json
 import os
@@ -59,7 +60,14 @@ def test_progress_and_colour_only_on_a_terminal(cli, programs, tmp_path, command
     subprocess.run(
         [programs / "turnout", *command], cwd=tmp_path, stdout=theirs, stderr=theirs, env=environment, check=True
     )
-    assert mark in os.read(ours, 1 << 16)
+    os.close(theirs)
+    shown = b""
+    # A terminal passes its text on in pieces, and then fails to be read.
+    with contextlib.suppress(OSError):
+        while piece := os.read(ours, 1 << 16):
+            shown += piece
+    os.close(ours)
+    assert mark in shown
 
 
 @pytest.mark.parametrize(
