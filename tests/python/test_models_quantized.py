@@ -52,7 +52,8 @@ def test_on_the_cpu(real_model, name):
     check(real_model, name, ["cpu"], 1e-4 if name == "minilm_q4" else 0.7)
 
 
-@pytest.mark.parametrize("name", ["minilm_int8", "minilm_q4", *exported("resnet18_qdq", "resnet18_qoperator")])
+# A QOperator model leaves a GPU nothing that is worth its copies.
+@pytest.mark.parametrize("name", ["minilm_int8", "minilm_q4", *exported("resnet18_qdq")])
 @pytest.mark.filterwarnings("ignore::turnout.FallbackWarning")
 def test_shared_with_a_device(real_model, opencl, name):
     check(real_model, name, [opencl, "cpu"], 1e-4 if name == "minilm_q4" else 0.7)

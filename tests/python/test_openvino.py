@@ -43,9 +43,9 @@ def test_an_image_classifier_runs_whole(real_model, name):
     check(alone(real_model(name)), real_model(name), [{"image": inputs.images(1)}])
 
 
-# Its pads are an input, so only the run shows that they are negative, and that is a failover.
-FAILS_OVER = "test_negative_pad_reflect"
-NAMES = [name for name in backend.SUPPORTED if backend.CASES[name].kind != "real" and name != FAILS_OVER]
+# Only the run shows that the pads are negative, or that a Min gets a NaN, and that is a failover.
+FAILS_OVER = ("test_negative_pad_reflect", "test_logcumsumexp_special_values_expanded")
+NAMES = [name for name in backend.SUPPORTED if backend.CASES[name].kind != "real" and name not in FAILS_OVER]
 QUICK = set(random.Random(0).sample(NAMES, 150))
 
 
