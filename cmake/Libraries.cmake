@@ -86,7 +86,8 @@ turnout_bundle(libwebp ${unwanted} -DWEBP_USE_THREAD=OFF)
 set(unwanted BUILD_DOC BUILD_EXAMPLES BUILD_OSSFUZZ BUILD_REGRESS BUILD_TOOLS ENABLE_BZIP2 ENABLE_COMMONCRYPTO
              ENABLE_GNUTLS ENABLE_LZMA ENABLE_MBEDTLS ENABLE_OPENSSL ENABLE_WINDOWS_CRYPTO ENABLE_ZSTD)
 list(TRANSFORM unwanted REPLACE ".+" "-D\\0=OFF")
-turnout_bundle(libzip ${unwanted})
+# arc4random would tie a wheel to glibc 2.36, which Ubuntu 22.04 lacks.
+turnout_bundle(libzip ${unwanted} -DHAVE_ARC4RANDOM=OFF)
 turnout_bundle(re2 -DRE2_BUILD_TESTING=OFF)
 turnout_bundle(utf8proc)
 
