@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/attention/fused.h"
 #include "ops/math/cast.h"
 #include "ops/math/matmul.h"
 #include "ops/quantized/linear.h"
@@ -60,9 +61,7 @@ bool widens_or_transposes(const Node& node) {
 bool only_presents_weights(const Node& node) {
   const Edge* result = node.output();
   if (result == nullptr || result->is_graph_output() || !is_large_matrix(node.input(0))) return false;
-  const DataType type = node.input(0)->fact.type;
-  const bool serves_products = widens_or_transposes(node) &&
-                               (type == DataType::Float32 || type == DataType::Float16 || type == DataType::BFloat16);
+  const bool serves_products = widens_or_transposes(node) && is_float_or_half(node.input(0)->fact.type);
   const bool serves_gathers = widens_table(node);
   return (serves_products || serves_gathers) && std::ranges::all_of(result->users(), [&](const Node* user) {
            return (serves_products && multiplies_by(*user, result)) || (serves_gathers && gathers_from(*user, result));

@@ -11,6 +11,12 @@ int64_t token_count(Builder& b) { return b.one_of<int64_t>({1, 1, 2, 3, b.betwee
 /// Past the border of a tile of keys, and now and then of a thread's chunk.
 int64_t past_length(Builder& b) { return b.chance(0.15) ? b.between(250, 700) : b.size(140); }
 
+/// Finite floats, whose sizes are all declared.
+Edge* fixed_input(Builder& b, const Shape& shape) {
+  b.inputs.emplace_back(b.floats(shape));
+  return b.declare(DataType::Float32, to_dims(shape));
+}
+
 void grouped_attention(Builder& b) {
   const int64_t batch = b.size(2, false);
   const int64_t groups = b.between(1, 3);
@@ -61,19 +67,15 @@ void repeated_heads(Builder& b) {
   const int64_t tokens = token_count(b);
   const int64_t keys = 1 + past_length(b);
   const auto or_one = [&b](int64_t full) { return b.chance(0.3) ? 1 : full; };
-  const auto fixed = [&b](const Shape& shape) {
-    b.inputs.emplace_back(b.floats(shape));
-    return b.declare(DataType::Float32, to_dims(shape));
-  };
   const auto repeated = [&] {
     const int64_t batch = or_one(2);
-    Edge* x = b.op("Unsqueeze", {fixed({batch, groups, keys, size}), b.ints({2})});
+    Edge* x = b.op("Unsqueeze", {fixed_input(b, {batch, groups, keys, size}), b.ints({2})});
     x = b.op("Expand", {x, b.ints({batch, groups, repeats, keys, size})});
     return b.op("Reshape", {x, b.ints({batch, groups * repeats, keys, size})});
   };
-  Edge* query = fixed({or_one(2), groups * repeats, or_one(tokens), size});
+  Edge* query = fixed_input(b, {or_one(2), groups * repeats, or_one(tokens), size});
   Edge* scores = b.op("MatMul", {query, b.op("Transpose", {repeated()}, {{"perm", Ints{0, 1, 3, 2}}})});
-  scores = b.op("Add", {scores, fixed({or_one(2), or_one(groups * repeats), or_one(tokens), or_one(keys)})});
+  scores = b.op("Add", {scores, fixed_input(b, {or_one(2), or_one(groups * repeats), or_one(tokens), or_one(keys)})});
   b.output(b.op("MatMul", {b.op("Softmax", {scores}), repeated()}));
 }
 
@@ -88,24 +90,20 @@ void cached_attention(Builder& b) {
   const int64_t capacity = b.chance(0.6) ? total + b.size(20) : total - tokens;
   std::vector<int32_t> last(batch, static_cast<int32_t>(total - 1));
   if (tokens == 1) last.back() = static_cast<int32_t>(b.between(0, total - 1));
-  const auto fixed = [&b](const Shape& shape) {
-    b.inputs.emplace_back(b.floats(shape));
-    return b.declare(DataType::Float32, to_dims(shape));
-  };
   const bool is_packed = b.chance(0.3);
   const bool rotates = b.chance(0.6);
   const Shape table = {total, b.chance(0.7) ? size / 2 : b.between(1, size / 2)};
-  const std::vector<Edge*> inputs = {fixed({batch, tokens, (heads + (is_packed ? 2 * groups : 0)) * size}),
-                                     is_packed ? nullptr : fixed({batch, tokens, groups * size}),
-                                     is_packed ? nullptr : fixed({batch, tokens, groups * size}),
-                                     fixed({batch, groups, capacity, size}),
-                                     fixed({batch, groups, capacity, size}),
+  const std::vector<Edge*> inputs = {fixed_input(b, {batch, tokens, (heads + (is_packed ? 2 * groups : 0)) * size}),
+                                     is_packed ? nullptr : fixed_input(b, {batch, tokens, groups * size}),
+                                     is_packed ? nullptr : fixed_input(b, {batch, tokens, groups * size}),
+                                     fixed_input(b, {batch, groups, capacity, size}),
+                                     fixed_input(b, {batch, groups, capacity, size}),
                                      b.input(make_vector(last)),
                                      b.constant(make_scalar(static_cast<int32_t>(total))),
                                      rotates ? b.weight(table) : nullptr,
                                      rotates ? b.weight(table) : nullptr,
                                      nullptr,
-                                     b.chance(0.2) ? fixed({batch, heads, tokens, total}) : nullptr,
+                                     b.chance(0.2) ? fixed_input(b, {batch, heads, tokens, total}) : nullptr,
                                      b.chance(0.3) ? b.weight({heads}) : nullptr};
   std::vector<Setting> settings = {{"num_heads", heads},
                                    {"kv_num_heads", groups},
